@@ -1,0 +1,36 @@
+"""Passages: the pieces of a document that are indexed and returned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from twinrank.domain.shapes import Reply
+
+
+@dataclass(frozen=True)
+class Passage:
+    id: str
+    """16 hex digits, the same while the document's id and the passage's text are."""
+    start: int
+    end: int
+    section: tuple[str, ...]
+    context: str
+    """The title, section path and table header that the passage is indexed and reranked with."""
+
+
+class IndexedPassage(Reply):
+    """A passage with all that a reply shows of its document. Access rules are not part of it."""
+
+    passage_id: str
+    document_id: str
+    title: str
+    section: tuple[str, ...]
+    text: str
+    """Exactly `document.text[span[0]:span[1]]`, counted in code points."""
+    span: tuple[int, int]
+    url: str | None
+    metadata: dict[str, Any]
+
+
+class StoredPassage(IndexedPassage):
+    context: str
+    language: str

@@ -1,0 +1,102 @@
+"""What a search asks, and what it answers."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+
+from twinrank.domain import limits
+from twinrank.domain.access import Principal
+from twinrank.domain.filters import Filter
+from twinrank.domain.passages import IndexedPassage
+from twinrank.domain.profiles import ProfileVersion
+from twinrank.domain.shapes import Name, Reply, Strict, omitted_if_none
+
+Mode = Literal["hybrid", "sparse", "dense"]
+
+
+def _not_blank(query: str) -> str:
+    if not query.strip():
+        raise ValueError("is blank; send the customer's words")
+    return query
+
+
+QueryText = Annotated[
+    str, StringConstraints(max_length=limits.QUERY_CHARACTERS), AfterValidator(_not_blank)
+]
+
+
+class Audience(Strict):
+    """Whom a read is for, which decides the passages it can reach."""
+
+    filter: Filter | None = None
+    """A condition on metadata, applied inside both retrievers."""
+    principals: list[Principal] | None = Field(None, max_length=limits.SEARCH_PRINCIPALS)
+    """The identities that access rules are checked against."""
+
+
+class SearchRequest(Audience):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"query": "my package never arrived", "filter": {"product_line": "store"}}]
+        }
+    )
+
+    query: QueryText
+    """Text, never syntax."""
+    limit: int = Field(default=5, ge=1, le=limits.RESULTS)
+    profile: Name | None = None
+    """The collection's profile, unless another is named."""
+    mode: Mode = "hybrid"
+    rerank: bool | None = None
+    """`false` returns the fused order. Left out, the profile decides."""
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    explain: bool = False
+    """Adds each stage's raw scores. For reviewers and admins."""
+    overrides: dict[str, dict[str, Any]] | None = None
+    """Profile settings for this call only. For reviewers and admins."""
+
+
+class Ranks(Reply):
+    """Places from 1; `null` where a retriever missed the passage."""
+
+    sparse: int | None
+    dense: int | None
+    fused: int
+
+
+class Explanation(Reply):
+    """Raw scores; `null` where a stage did not score the passage."""
+
+    sparse: float | None
+    """BM25."""
+    dense: float | None
+    """Cosine."""
+    fused: float
+    rerank: float | None
+    """The cross-encoder's logit."""
+    identifier: float
+    """The lift for holding a rare identifier of the query."""
+    coverage: float
+    """The share of the query's words that the passage holds."""
+
+
+class Result(IndexedPassage):
+    score: float
+    """Estimated relevance from 0 to 1, on one scale in every mode."""
+    ranks: Ranks
+    explain: Explanation | None = omitted_if_none()
+
+
+class Timings(Reply):
+    total: float
+    sparse: float = 0
+    dense: float = 0
+    fusion: float = 0
+    rerank: float = 0
+
+
+class SearchReply(Reply):
+    results: list[Result]
+    search_id: str
+    profile: ProfileVersion
+    took_ms: Timings

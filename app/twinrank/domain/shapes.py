@@ -1,0 +1,47 @@
+"""Building blocks of the request and reply shapes."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+
+class Strict(BaseModel):
+    """Input. Unknown fields are refused, so a misspelling cannot publish or widen anything."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Reply(BaseModel):
+    """Output. Unknown fields are ignored, so a client can read a newer server."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+def checked_text(text: str, most_bytes: int) -> str:
+    """Return `text` if every database and index can hold it."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise ValueError("holds a lone surrogate; send valid Unicode") from None
+    if size > most_bytes:
+        raise ValueError(f"is {size:,} bytes long; the limit is {most_bytes:,}")
+    if "\0" in text:
+        raise ValueError("holds a NUL character; remove it")
+    return text
+
+
+def text_within(most_bytes: int) -> AfterValidator:
+    return AfterValidator(lambda text: checked_text(text, most_bytes))
+
+
+def omitted_if_none() -> Any:
+    """An optional field that is left out of the JSON when it has no value."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Label = Annotated[str, StringConstraints(min_length=1), text_within(512)]

@@ -1,0 +1,69 @@
+"""The one analyser: it serves indexing, queries and rerank windows alike."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import chain
+
+import regex
+import Stemmer
+from icu4py.breakers import WordBreaker
+
+from twinrank.text.languages import stemmer_name
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+# Marks are letters' equals in Indic scripts and kana, so only these scripts lose theirs.
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
+_INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
+_LONGEST_WORD = 64
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    found = []
+    for run in _WORD.findall(_POSSESSIVE.sub("", text)):
+        found += list(WordBreaker(run, "en")) if _UNSPACED.search(run) else [run[:_LONGEST_WORD]]
+    return found
+
+
+def fold_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+
+
+def term(word: str, language: str) -> str:
+    """A word's entry in the index. Accents go first, so `resiliation` meets `résiliation`."""
+    return _stemmer(language)(fold_accents(word))
+
+
+def terms(text: str, language: str) -> list[str]:
+    return list(chain.from_iterable(terms_by_word(text.split(), language)))
+
+
+def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...]]:
+    """The terms of each run of text between spaces."""
+    return [
+        (_remembered_terms if len(word) <= _LONGEST_WORD else _terms)(word, language)
+        for word in spaced_words
+    ]
+
+
+def _terms(text: str, language: str) -> tuple[str, ...]:
+    return tuple(term(word, language) for word in words(text))
+
+
+_remembered_terms = lru_cache(maxsize=100_000)(_terms)
+
+
+@cache
+def _stemmer(language: str) -> Callable[[str], str]:
+    name = stemmer_name(language)
+    # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
+    stem: Callable[[str], str] = Stemmer.Stemmer(name, 0).stemWord if name else str
+    return stem

@@ -1,0 +1,132 @@
+"""Cuts a document into passages at the strongest boundaries that its Markdown offers."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from twinrank.domain.documents import Document
+from twinrank.domain.passages import Passage
+from twinrank.text.outline import Outline, outline_of
+
+_WORD_START = re.compile(r"(?<=\s)\S")
+_SENTENCE_START = re.compile(r"(?<=[.!?؟])\s|(?<=[。！？])")  # noqa: RUF001
+# A tokenizer may take any length of unknown text as one token; count it by characters then.
+_LONGEST_TOKEN = 32
+
+
+class _Cut(IntEnum):
+    """How good a place is to end a passage."""
+
+    FORBIDDEN = 0
+    LAST_RESORT = 1
+    WORD = 2
+    LINE = 3
+    SENTENCE = 4
+    NESTED_BLOCK = 5
+    BLOCK = 6
+    TITLE = 12  # less one for each level of heading below it
+
+
+def context_tokens(max_tokens: int) -> int:
+    """The room for title, section path and table header in front of a passage."""
+    return max_tokens // 4
+
+
+class Chunker:
+    """Passages cover every character but white space, in order and without overlap."""
+
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
+        self._tokenizer = tokenizer
+        self._max_tokens = max_tokens
+
+    def split(self, document: Document) -> list[Passage]:
+        text = document.text
+        outline = outline_of(text)
+        repeats: Counter[str] = Counter()
+        passages = []
+        for cut_start, cut_end in self._spans(text, outline):
+            piece = text[cut_start:cut_end]
+            if not (content := piece.strip()):
+                continue
+            start = cut_end - len(piece.lstrip())
+            repeats[content] += 1
+            identity = f"{document.id}\0{repeats[content]}\0{content}"
+            section = outline.section_at(start)
+            passages.append(
+                Passage(
+                    id=hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),
+                    start=start,
+                    end=start + len(content),
+                    section=section,
+                    context=self._context(document.title, section, outline.table_header_at(start)),
+                )
+            )
+        return passages
+
+    def _spans(self, text: str, outline: Outline) -> Iterator[tuple[int, int]]:
+        offsets, strengths = self._cuts(text, outline)
+        token, start = 0, 0
+        while len(offsets) - 1 - token > self._max_tokens:
+            reach = strengths[token + 1 : token + 1 + self._max_tokens]
+            # A good boundary is worth a shorter passage, but not a scrap.
+            skipped = self._max_tokens // 4 if reach[self._max_tokens // 4 :].any() else 0
+            token += self._max_tokens - int(reach[skipped:][::-1].argmax())
+            yield start, (start := int(offsets[token]))
+        yield start, len(text)
+
+    def _cuts(self, text: str, outline: Outline) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
+        """For each token and the end of the text: where a cut before it falls, and how well."""
+        starts = self._token_starts(text)
+        offsets = starts.copy()
+        strengths = np.full(len(starts), _Cut.LAST_RESORT, dtype=np.int8)
+
+        def mark(places: Sequence[int], strength: int) -> None:
+            tokens = starts.searchsorted(places)
+            offsets[tokens], strengths[tokens] = places, strength
+
+        mark([match.start() - 1 for match in _WORD_START.finditer(text)], _Cut.WORD)
+        mark(outline.lines, _Cut.LINE)
+        mark([match.start() for match in _SENTENCE_START.finditer(text)], _Cut.SENTENCE)
+        mark(outline.nested_blocks, _Cut.NESTED_BLOCK)
+        mark(outline.blocks, _Cut.BLOCK)
+        for start, end in outline.indivisible:
+            first, last = starts.searchsorted([start, start + len(text[start:end].rstrip())])
+            if last - first <= self._max_tokens:
+                strengths[first + 1 : last] = _Cut.FORBIDDEN
+        # A heading stays with what follows it, so of a run of headings the first is the cut.
+        for heading in reversed(outline.headings):
+            first, last = starts.searchsorted([heading.start, heading.end])
+            strengths[first + 1 : last + 2] = strengths[first + 1 : last + 2].clip(
+                max=_Cut.LAST_RESORT
+            )
+            strengths[first] = _Cut.TITLE + 1 - heading.level
+        return offsets, strengths
+
+    def _token_starts(self, text: str) -> NDArray[np.int64]:
+        # The batch call releases the GIL, so a long document does not hold up searches.
+        [encoding] = self._tokenizer.encode_batch([text], add_special_tokens=False)
+        starts = np.array([0, *(start for start, _ in encoding.offsets[1:]), len(text)])
+        fillers = [
+            np.arange(starts[gap] + _LONGEST_TOKEN, starts[gap + 1], _LONGEST_TOKEN)
+            for gap in np.flatnonzero(np.diff(starts) > _LONGEST_TOKEN)
+        ]
+        return np.sort(np.concatenate([starts, *fillers]))
+
+    def _context(self, title: str, section: tuple[str, ...], table_header: str) -> str:
+        room = context_tokens(self._max_tokens)
+        header, used = self._clipped(table_header, room * 2 // 3)
+        path = " > ".join(name for name in dict.fromkeys((title, *section)) if name)
+        return f"{self._clipped(path, room - used)[0]}\n{header}".strip()
+
+    def _clipped(self, text: str, most_tokens: int) -> tuple[str, int]:
+        text = text[: most_tokens * _LONGEST_TOKEN]
+        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        if len(offsets) <= most_tokens:
+            return text, len(offsets)
+        return text[: offsets[most_tokens][0]], most_tokens
