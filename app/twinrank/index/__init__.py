@@ -1,0 +1,1 @@
+"""Tantivy and FAISS, kept as one snapshot over the same passages."""

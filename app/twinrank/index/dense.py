@@ -1,0 +1,83 @@
+"""The vector index: sealed segments that snapshots share, and a small tail."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from twinrank.index.segment import KEYS, Segment
+
+TAIL_ROWS = 2048
+_MERGE_WIDTH = 4
+_LARGEST_MERGE = 300_000
+
+
+@dataclass(frozen=True)
+class DenseIndex:
+    """Immutable: each change returns a new index that shares the old one's segments."""
+
+    sealed: tuple[Segment, ...] = ()
+    tail: Segment | None = None
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return self.sealed if self.tail is None else (*self.sealed, self.tail)
+
+    @property
+    def last_row(self) -> int:
+        return self.segments[-1].last_row if self.segments else -1
+
+    def nearest(
+        self, query: NDArray[np.float32], permitted: BitMap, limit: int
+    ) -> dict[int, float]:
+        """Cosines by row, best first."""
+        if not self.segments:
+            return {}
+        found = [segment.nearest(query, permitted, limit) for segment in self.segments]
+        rows, cosines = map(np.concatenate, zip(*found, strict=True))
+        best = np.lexsort((rows, -cosines))[:limit]
+        return dict(zip(rows[best].tolist(), cosines[best].tolist(), strict=True))
+
+    def keys(self, rows: NDArray[np.int64]) -> np.ndarray:
+        return self._gather(rows, "keys", np.empty(len(rows), KEYS))
+
+    def vectors(self, rows: NDArray[np.int64], dimension: int) -> NDArray[np.float32]:
+        return self._gather(rows, "vectors", np.empty((len(rows), dimension), np.float32))
+
+    def _gather(self, rows: NDArray[np.int64], column: str, out: np.ndarray) -> np.ndarray:
+        for segment in self.segments:
+            inside = (rows >= segment.first_row) & (rows <= segment.last_row)
+            out[inside] = getattr(segment, column)[segment.positions(rows[inside])]
+        return out
+
+    def extended(
+        self, keys: np.ndarray, vectors: NDArray[np.float32], live: BitMap, folder: Path
+    ) -> "DenseIndex":
+        """With rows added at the end. The tail sheds its dead rows, and is sealed when full."""
+        if self.tail is not None:
+            kept = self.tail.positions_of(live)
+            keys = np.concatenate([self.tail.keys[kept], keys])
+            vectors = np.concatenate([self.tail.vectors[kept], vectors])
+        tail = Segment(keys, vectors) if len(keys) else None
+        if tail is None or len(tail) < TAIL_ROWS:
+            return DenseIndex(self.sealed, tail)
+        return DenseIndex((*self.sealed, Segment.seal(folder, [tail], live)))
+
+    def worth_merging(self, live: BitMap) -> tuple[Segment, ...]:
+        """Neighbours to rewrite as one: a segment that is a third dead, or several of a size."""
+        for segment in self.sealed:
+            if segment.rows.intersection_cardinality(live) * 3 < len(segment) * 2:
+                return (segment,)
+        for start in range(len(self.sealed) - _MERGE_WIDTH + 1):
+            run = self.sealed[start : start + _MERGE_WIDTH]
+            sizes = [len(segment) for segment in run]
+            if max(sizes) * 2 <= sum(sizes) <= _LARGEST_MERGE:
+                return run
+        return ()
+
+    def replacing(self, parts: tuple[Segment, ...], merged: tuple[Segment, ...]) -> "DenseIndex":
+        start = self.sealed.index(parts[0])
+        sealed = (*self.sealed[:start], *merged, *self.sealed[start + len(parts) :])
+        return DenseIndex(sealed, self.tail)

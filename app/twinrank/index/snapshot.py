@@ -1,0 +1,90 @@
+"""Both indexes at one moment, and the only way to read them: through a scope."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+from tantivy import Query
+
+from twinrank.domain.conditions import Condition, has
+from twinrank.domain.passages import StoredPassage
+from twinrank.index import sparse_schema
+from twinrank.index.dense import DenseIndex
+from twinrank.index.facts import FactIndex
+from twinrank.index.sparse import SparseReader
+
+LANGUAGE_FIELD = "language"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    sequence: int
+    live: BitMap
+    facts: FactIndex
+    sparse: SparseReader
+    dense: DenseIndex
+
+
+class Scope:
+    """The passages of a snapshot that meet a condition. No other passage leaves it."""
+
+    def __init__(self, snapshot: Snapshot, condition: Condition) -> None:
+        self._snapshot = snapshot
+        self._condition = snapshot.facts.resolve(condition)
+        self._permitted = snapshot.facts.rows(self._condition, snapshot.live)
+
+    def __len__(self) -> int:
+        return len(self._permitted)
+
+    @cached_property
+    def languages(self) -> list[str]:
+        """Those of its passages, the commonest first."""
+        facts = self._snapshot.facts
+        counts = {
+            language: len(facts.rows(has((LANGUAGE_FIELD, language)), self._permitted))
+            for language in sorted(facts.values(LANGUAGE_FIELD))
+        }
+        return sorted(filter(counts.get, counts), key=lambda language: -counts[language])
+
+    def rarity(self, term: str) -> float:
+        """BM25's weight for a term, or 0 if no passage has it. It counts hidden passages too."""
+        sparse = self._snapshot.sparse
+        holders = min(sparse.frequency(term), sparse.size)
+        return math.log1p((sparse.size - holders + 0.5) / (holders + 0.5)) if holders else 0.0
+
+    def keyword_search(self, weights: Mapping[str, float], limit: int) -> dict[int, float]:
+        return self._rechecked(self._snapshot.sparse.search(weights, self._restriction, limit))
+
+    def vector_search(self, vector: NDArray[np.float32], limit: int) -> dict[int, float]:
+        return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))
+
+    def holders(self, identifier: str, limit: int) -> list[int]:
+        rows = self._snapshot.sparse.holders(identifier, self._restriction, limit)
+        return list(self._rechecked(dict.fromkeys(rows, 0.0)))
+
+    def keys(self, rows: NDArray[np.int64]) -> np.ndarray:
+        return self._snapshot.dense.keys(rows)
+
+    def cosines(self, rows: NDArray[np.int64], vector: NDArray[np.float32]) -> NDArray[np.float32]:
+        cosines: NDArray[np.float32] = np.einsum(
+            "ij,j->i", self._snapshot.dense.vectors(rows, len(vector)), vector
+        )
+        return cosines
+
+    def passages(self, rows: Sequence[int]) -> list[StoredPassage]:
+        """The passages at `rows`, which must have come from this scope."""
+        found = self._snapshot.sparse.passages(list(self._rechecked(dict.fromkeys(rows, 0.0))))
+        return [found[row] for row in rows]
+
+    @cached_property
+    def _restriction(self) -> Query | None:
+        everything = len(self._permitted) == len(self._snapshot.live)
+        return None if everything else sparse_schema.lower(self._condition)
+
+    def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
+        """Both engines have filtered already. This is the second lock on the door."""
+        return {row: score for row, score in hits.items() if row in self._permitted}

@@ -1,0 +1,118 @@
+"""The Tantivy index: BM25, identifiers, and the text of the passages."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import tantivy
+from tantivy import Query
+
+from twinrank.domain.errors import Unavailable
+from twinrank.domain.passages import StoredPassage
+from twinrank.index.sparse_schema import SCHEMA, all_of, any_of
+
+_WRITER_HEAP_BYTES = 48_000_000
+
+
+@contextmanager
+def _engine_errors() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A Rust panic is a BaseException, and would pass every ordinary handler.
+        if not isinstance(error, ValueError | OSError) and type(error).__name__ != "PanicException":
+            raise
+        raise Unavailable(f"the keyword index failed: {error}", code="index_failed") from error
+
+
+class SparseReader:
+    """The index as it was at one commit."""
+
+    def __init__(self, searcher: tantivy.Searcher) -> None:
+        self._searcher = searcher
+
+    @property
+    def size(self) -> int:
+        return self._searcher.num_docs
+
+    def frequency(self, term: str) -> int:
+        return self._searcher.doc_freq("body", term)
+
+    def search(
+        self, weights: Mapping[str, float], restriction: Query | None, limit: int
+    ) -> dict[int, float]:
+        """BM25 scores by row, best first. Terms are never parsed, so no text is syntax."""
+        query = any_of(
+            Query.boost_query(Query.term_query(SCHEMA, "body", term, "freq"), weight)
+            for term, weight in weights.items()
+        )
+        return self._top(query, restriction, limit)
+
+    def holders(self, identifier: str, restriction: Query | None, limit: int) -> list[int]:
+        if not self._searcher.doc_freq("identifiers", identifier):
+            return []
+        query = Query.term_query(SCHEMA, "identifiers", identifier, "basic")
+        return list(self._top(query, restriction, limit))
+
+    def passages(self, rows: Sequence[int]) -> dict[int, StoredPassage]:
+        if not rows:
+            return {}
+        with _engine_errors():
+            hits = self._searcher.search(of_rows(rows), len(rows), count=False).hits
+            stored = (self._searcher.doc(address)["passage"][0] for _, address in hits)
+            passages = map(StoredPassage.model_validate_json, stored)
+            return dict(zip(self._rows(hits), passages, strict=True))
+
+    def _top(self, query: Query, restriction: Query | None, limit: int) -> dict[int, float]:
+        if restriction is not None:
+            query = all_of([query, Query.const_score_query(restriction, 0.0)])
+        with _engine_errors():
+            hits = self._searcher.search(query, limit, count=False).hits
+            return dict(zip(self._rows(hits), (score for score, _ in hits), strict=True))
+
+    def _rows(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[int]:
+        addresses = [address for _, address in hits]
+        return cast(list[int], self._searcher.fast_field_values("row", addresses))
+
+
+def of_rows(rows: Sequence[int]) -> Query:
+    return Query.term_set_query(SCHEMA, "row", rows)
+
+
+class SparseIndex:
+    """Not for use by two threads at once; its readers are."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _engine_errors():
+            self._index = tantivy.Index(SCHEMA, str(folder))
+            self._index.config_reader("manual")
+        self._writer: tantivy.IndexWriter | None = None
+
+    def replace(self, document_ids: Iterable[str], entries: Iterable[tantivy.Document]) -> None:
+        """Swap the documents' entries in one commit. Repeating it changes nothing."""
+        try:
+            with _engine_errors():
+                self._writer = self._writer or self._index.writer(_WRITER_HEAP_BYTES, 1)
+                for document_id in document_ids:
+                    self._writer.delete_documents_by_term("document", document_id)
+                for entry in entries:
+                    self._writer.add_document(entry)
+                self._writer.commit()
+        except BaseException:
+            # After a failure a writer loses later documents silently, so it is never reused.
+            self._writer = None
+            raise
+
+    def reader(self) -> SparseReader:
+        with _engine_errors():
+            self._index.reload()
+            return SparseReader(self._index.searcher())
+
+    def close_writer(self) -> None:
+        """Finish merging, and free the writer's threads and memory."""
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            with _engine_errors():
+                writer.wait_merging_threads()

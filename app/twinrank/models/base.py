@@ -1,0 +1,67 @@
+"""What the rest of the service asks of a model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from tokenizers import Tokenizer
+
+Floats: TypeAlias = NDArray[np.float32]
+Kind = Literal["embedder", "reranker"]
+Runtime = Literal["openvino", "sentence-transformers"]
+
+PAIR_TOKENS = 320
+
+
+class ModelCard(BaseModel):
+    """What was learnt about a model when it was prepared; enough to run it without torch."""
+
+    name: str
+    revision: str
+    runtime: Runtime
+    max_tokens: int
+    inputs: list[str]
+    dimension: int = 1
+    query_prompt: str = ""
+    passage_prompt: str = ""
+    related: float = 1
+    """The usual score of a question with the passage that answers it."""
+    unrelated: float = 0
+    """The usual score of a question with a passage on another subject."""
+    agreement: float | None = None
+    """How closely the converted model followed sentence-transformers, if it was converted."""
+
+    @property
+    def precision(self) -> str:
+        return "int8" if self.runtime == "openvino" else "f32"
+
+
+class Embedder(Protocol):
+    """Both calls return a unit vector a text."""
+
+    card: ModelCard
+
+    def embed_queries(self, texts: Sequence[str]) -> Floats: ...
+
+    def embed_passages(self, texts: Sequence[str]) -> Floats: ...
+
+
+class Reranker(Protocol):
+    card: ModelCard
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """A logit for each (query, passage)."""
+
+
+def load_tokenizer(folder: Path, max_tokens: int | None = None) -> Tokenizer:
+    """A tokenizer of its own, since one shared between lengths gives wrong ones under threads."""
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    if max_tokens is None:
+        tokenizer.no_truncation()
+    else:
+        tokenizer.enable_truncation(max_tokens)
+    return tokenizer

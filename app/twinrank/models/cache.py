@@ -1,0 +1,87 @@
+"""Prepared models on disk: `<cache>/<format>/<runtime>/<model>/<revision>/`."""
+
+import hashlib
+import logging
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from twinrank.domain.errors import Unavailable
+from twinrank.models.base import Kind, ModelCard, Runtime
+from twinrank.models.order import CARD_FILE, Order
+
+_FORMAT = "models-1"
+
+log = logging.getLogger(__name__)
+
+
+class ModelCache:
+    def __init__(
+        self, root: Path, runtime: Runtime, samples: Callable[[], list[tuple[str, str]]]
+    ) -> None:
+        self._root = root / _FORMAT / runtime
+        self._runtime = runtime
+        self._samples = samples
+
+    def fetch(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
+        """A prepared model. With no `revision`, any cached one serves, so no network is needed."""
+        digest = hashlib.sha256(f"{kind} {name}".encode()).hexdigest()[:12]
+        home = self._root / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
+        if revision is None and Path(name).is_dir():
+            revision = _fingerprint(Path(name))
+        pattern = f"{revision or '[!.]*'}/{CARD_FILE}"
+        if not any(home.glob(pattern)):
+            home.mkdir(parents=True, exist_ok=True)
+            with FileLock(home / ".lock"):
+                if not any(home.glob(pattern)):
+                    self._prepare(kind, name, revision, home)
+        card_file = max(home.glob(pattern), key=lambda path: path.stat().st_mtime)
+        return card_file.parent, ModelCard.model_validate_json(card_file.read_bytes())
+
+    def _prepare(self, kind: Kind, name: str, revision: str | None, home: Path) -> None:
+        if Path(name).is_dir() and _fingerprint(Path(name)) != revision:
+            raise _unavailable(name, "the folder has changed since the collection was embedded")
+        log.info("Preparing %s. This happens once, and takes about a minute.", name)
+        with tempfile.TemporaryDirectory(dir=home, prefix=".") as scratch:
+            folder = Path(scratch, "model")
+            folder.mkdir()
+            order = Order(
+                kind=kind,
+                name=name,
+                revision=revision,
+                runtime=self._runtime,
+                samples=self._samples(),
+                folder=folder,
+            )
+            process = subprocess.run(
+                [sys.executable, "-m", "twinrank.models.prepare"],
+                input=order.model_dump_json().encode(),
+                capture_output=True,
+                check=False,
+            )
+            if process.returncode:
+                output = process.stderr.decode(errors="replace").strip()
+                raise _unavailable(name, output.rpartition("\n")[2][:500])
+            card = ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
+            folder.rename(home / card.revision)
+        if card.runtime != self._runtime:
+            log.warning("%s did not convert faithfully, so it runs on %s.", name, card.runtime)
+
+
+def _unavailable(name: str, cause: str) -> Unavailable:
+    return Unavailable(f"the model {name} cannot be loaded: {cause}", code="model_unavailable")
+
+
+def _fingerprint(folder: Path) -> str:
+    """The revision of a model that lives in a folder: a hash of its weights and settings."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        if path.suffix in (".safetensors", ".bin", ".json") and path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]

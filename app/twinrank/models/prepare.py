@@ -1,0 +1,99 @@
+"""Downloads, measures, converts and checks one model. Reads an `Order` on standard input.
+
+It runs as a process of its own, so that the server never has to import torch.
+"""
+
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+from twinrank.models import conversion, torch_runtime
+from twinrank.models.base import ModelCard
+from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
+from twinrank.models.order import CARD_FILE, Order
+from twinrank.models.workers import Workers, usable_cores
+
+_LEAST_AGREEMENT = 0.95
+
+log = logging.getLogger(__name__)
+
+
+def prepare(order: Order) -> None:
+    revision = order.revision or Path(hf_hub_download(order.name, "config.json")).parent.name
+    is_embedder = order.kind == "embedder"
+    load = torch_runtime.load_encoder if is_embedder else torch_runtime.load_cross_encoder
+    model = load(order.name, revision, "cpu")
+    model.tokenizer.backend_tokenizer.save(str(order.folder / "tokenizer.json"))
+    card = ModelCard(
+        name=order.name,
+        revision=revision,
+        runtime="sentence-transformers",
+        max_tokens=model.max_seq_length,
+        inputs=[name for name in model.tokenizer.model_input_names if name != "attention_mask"],
+    )
+    convert = (_study_embedder if is_embedder else _study_reranker)(model, card, order)
+    if order.runtime == "openvino":
+        try:
+            card.agreement = convert()
+        except Exception:
+            log.exception("%s could not be converted", order.name)
+        if (card.agreement or 0) >= _LEAST_AGREEMENT:
+            card.runtime = "openvino"
+    (order.folder / CARD_FILE).write_text(card.model_dump_json(indent=2))
+
+
+def _study_embedder(model: Any, card: ModelCard, order: Order) -> Callable[[], float]:
+    """Fill in the card. Returns the conversion, which gives its worst cosine to the original."""
+    card.query_prompt = model.prompts.get("query") or ""
+    card.passage_prompt = model.prompts.get("document") or model.prompts.get("passage") or ""
+    questions, passages = map(list, zip(*order.samples, strict=True))
+    reference = torch_runtime.TorchEmbedder(model, card)
+    asked, answered = reference.embed_queries(questions), reference.embed_passages(passages)
+    cosines = asked @ answered.T
+    card.dimension = asked.shape[1]
+    card.related, card.unrelated = float(np.median(cosines.diagonal())), float(np.median(cosines))
+
+    def convert() -> float:
+        # Every third sample is kept out of the calibration.
+        seen = [card.passage_prompt + text for n, text in enumerate(passages) if n % 3]
+        conversion.convert_embedder(model, card, seen + questions[1::3], order.folder)
+        fast = OpenVinoEmbedder(order.folder, card, Workers(usable_cores()))
+        expected = np.concatenate([asked[::3], answered[::3]])
+        got = np.concatenate(
+            [fast.embed_queries(questions[::3]), fast.embed_passages(passages[::3])]
+        )
+        worst = float((expected * got).sum(axis=1).min())
+        # Some models put all texts close together, so the scale starts at unrelated ones.
+        return (worst - card.unrelated) / (1 - card.unrelated)
+
+    return convert
+
+
+def _study_reranker(model: Any, card: ModelCard, order: Order) -> Callable[[], float]:
+    """Fill in the card. Returns the conversion, which gives its correlation with the original."""
+    if model.num_labels != 1:
+        raise ValueError("it gives several scores a pair, and a reranker gives one")
+    right = order.samples
+    wrong = [(question, right[n - len(right) // 2][1]) for n, (question, _) in enumerate(right)]
+    pairs = right + wrong
+    logits = torch_runtime.TorchReranker(model, card).score(pairs)
+    card.related, card.unrelated = (float(np.median(half)) for half in np.split(logits, 2))
+
+    def convert() -> float:
+        conversion.convert_reranker(model, card, pairs[1::2], order.folder)
+        fast = OpenVinoReranker(order.folder, card, Workers(usable_cores()))
+        return float(np.corrcoef(logits[::2], fast.score(pairs[::2]))[0, 1])
+
+    return convert
+
+
+if __name__ == "__main__":
+    try:
+        prepare(Order.model_validate_json(sys.stdin.read()))
+    except Exception as error:
+        sys.exit(" ".join(str(error).split()))

@@ -1,0 +1,67 @@
+"""Loads each model once, for all collections to share."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tokenizers import Tokenizer
+
+from twinrank.models.base import Embedder, Kind, ModelCard, Reranker, load_tokenizer
+from twinrank.models.cache import ModelCache
+from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
+from twinrank.models.workers import Workers
+
+Loaded = TypeVar("Loaded")
+
+
+class Models:
+    def __init__(self, cache: ModelCache, threads: int) -> None:
+        self._cache = cache
+        self._workers = Workers(threads)
+        self._loaded: dict[tuple[object, ...], Any] = {}
+        self._locks: dict[tuple[object, ...], threading.Lock] = {}
+
+    def embedder(self, name: str, revision: str | None = None) -> Embedder:
+        folder, card = self._prepared("embedder", name, revision)
+
+        def load() -> Embedder:
+            if card.runtime == "openvino":
+                return OpenVinoEmbedder(folder, card, self._workers)
+            from twinrank.models.torch_runtime import TorchEmbedder, load_encoder
+
+            return TorchEmbedder(load_encoder(name, card.revision), card)
+
+        return self._once(("model", folder), load)
+
+    def reranker(self, name: str) -> Reranker:
+        folder, card = self._prepared("reranker", name, None)
+
+        def load() -> Reranker:
+            if card.runtime == "openvino":
+                return OpenVinoReranker(folder, card, self._workers)
+            from twinrank.models.torch_runtime import TorchReranker, load_cross_encoder
+
+            return TorchReranker(load_cross_encoder(name, card.revision), card)
+
+        return self._once(("model", folder), load)
+
+    def tokenizer(self, name: str, revision: str) -> Tokenizer:
+        """An embedder's tokenizer, without truncation, for measuring text."""
+        folder, _ = self._prepared("embedder", name, revision)
+        return self._once(("tokenizer", folder), lambda: load_tokenizer(folder))
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def _prepared(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
+        return self._once((kind, name, revision), lambda: self._cache.fetch(kind, name, revision))
+
+    def _once(self, key: tuple[object, ...], load: Callable[[], Loaded]) -> Loaded:
+        if key not in self._loaded:
+            # A lock a key: a slow download must not hold up the models already serving.
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._loaded:
+                    self._loaded[key] = load()
+        loaded: Loaded = self._loaded[key]
+        return loaded

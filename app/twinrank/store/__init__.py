@@ -1,0 +1,1 @@
+"""The SQL store: the truth from which both indexes are derived."""

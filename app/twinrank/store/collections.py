@@ -1,0 +1,144 @@
+"""Collections, their counters and their generations of vectors."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from twinrank.domain.collections import Collection, CollectionSettings
+from twinrank.domain.errors import NotFound
+from twinrank.store.schema import collections, documents, generations
+
+
+class Generation(BaseModel, frozen=True):
+    """The exact model behind a set of vectors. Vectors of two generations never meet."""
+
+    id: str
+    name: str
+    revision: str
+    precision: str
+    dimension: int
+    query_prompt: str
+    passage_prompt: str
+
+
+@dataclass(frozen=True)
+class CollectionRecord:
+    id: str
+    name: str
+    settings: CollectionSettings
+    generation: Generation
+    epoch: str
+    head: int
+    """The sequence number of the latest change."""
+
+
+_SELECT = sa.select(collections, generations.c.model).join(
+    generations, generations.c.id == collections.c.generation_id
+)
+_BY_NAME = _SELECT.where(collections.c.name == sa.bindparam("name"))
+
+
+def _record(row: sa.Row[Any]) -> CollectionRecord:
+    settings = CollectionSettings.model_validate(row.settings)
+    generation = Generation.model_validate(row.model)
+    return CollectionRecord(row.id, row.name, settings, generation, row.epoch, row.head)
+
+
+def _missing(name: str) -> NotFound:
+    return NotFound(
+        f"there is no collection {name!r}; create it with PUT /v1/collections/{name}",
+        code="collection_not_found",
+    )
+
+
+def find(connection: sa.Connection, name: str) -> CollectionRecord | None:
+    row = connection.execute(_BY_NAME, {"name": name}).first()
+    return _record(row) if row else None
+
+
+def get(connection: sa.Connection, name: str) -> CollectionRecord:
+    if record := find(connection, name):
+        return record
+    raise _missing(name)
+
+
+def refresh(connection: sa.Connection, record: CollectionRecord) -> CollectionRecord:
+    """The same collection as it is now; a later one of that name is not it."""
+    current = get(connection, record.name)
+    if current.id != record.id:
+        raise _missing(record.name)
+    return current
+
+
+def every(connection: sa.Connection) -> list[CollectionRecord]:
+    return [_record(row) for row in connection.execute(_SELECT.order_by(collections.c.name))]
+
+
+def create(
+    connection: sa.Connection, name: str, settings: CollectionSettings, generation: Generation
+) -> CollectionRecord:
+    collection_id = uuid.uuid4().hex
+    connection.execute(
+        collections.insert().values(
+            id=collection_id,
+            name=name,
+            settings=settings.model_dump(),
+            generation_id=generation.id,
+            epoch=uuid.uuid4().hex,
+            head=0,
+            next_row=0,
+            next_ticket=0,
+        )
+    )
+    connection.execute(
+        generations.insert().values(
+            id=generation.id, collection_id=collection_id, model=generation.model_dump()
+        )
+    )
+    return get(connection, name)
+
+
+def change_settings(
+    connection: sa.Connection, record: CollectionRecord, settings: CollectionSettings
+) -> CollectionRecord:
+    this = collections.c.id == record.id
+    connection.execute(collections.update().where(this).values(settings=settings.model_dump()))
+    return get(connection, record.name)
+
+
+def delete(connection: sa.Connection, record: CollectionRecord) -> None:
+    connection.execute(collections.delete().where(collections.c.id == record.id))
+
+
+def reserve(
+    connection: sa.Connection,
+    record: CollectionRecord,
+    counter: Literal["head", "next_row", "next_ticket"],
+    count: int,
+) -> int:
+    """Advance a counter by `count`, and return its value before."""
+    column = collections.c[counter]
+    advance = collections.update().where(collections.c.id == record.id)
+    after: int | None = connection.scalar(
+        advance.values({column: column + count}).returning(column)
+    )
+    if after is None:
+        raise _missing(record.name)
+    return after - count
+
+
+def describe(connection: sa.Connection, record: CollectionRecord) -> Collection:
+    counts = sa.select(sa.func.count(), sa.func.coalesce(sa.func.sum(documents.c.passages), 0))
+    document_count, passage_count = connection.execute(
+        counts.where(documents.c.collection_id == record.id)
+    ).one()
+    return Collection(
+        **dict(record.settings),
+        name=record.name,
+        embedding_revision=record.generation.revision,
+        documents=document_count,
+        passages=passage_count,
+    )

@@ -1,0 +1,166 @@
+"""Documents and their passages. Every write here is entered in the change log."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from twinrank.domain.access import Access
+from twinrank.domain.documents import Document
+from twinrank.domain.passages import Passage
+from twinrank.store import collections, vectors
+from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import slices
+from twinrank.store.schema import changes, documents, passages
+
+
+@dataclass(frozen=True)
+class Chunked:
+    """A document with its passages, and the hash under which each one's vector is kept."""
+
+    document: Document
+    passages: list[Passage]
+    hashes: list[bytes]
+
+
+@dataclass(frozen=True)
+class Stored(Chunked):
+    first_row: int
+
+    @property
+    def rows(self) -> range:
+        """Each version of a document has rows of its own, so a row never changes its meaning."""
+        return range(self.first_row, self.first_row + len(self.passages))
+
+
+def _document(row: Any, text: str) -> Document:
+    # It was checked on the way in, and must still open if a limit is lowered later.
+    fields = row.fields | {"access": Access.model_construct(**row.fields["access"])}
+    return Document.model_construct(id=row.id, text=text, **fields)
+
+
+def load(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> dict[str, Stored]:
+    stored = {}
+    for some in slices(ids):
+        pieces = defaultdict(list)
+        for piece in connection.execute(
+            sa.select(passages).where(
+                passages.c.collection_id == collection.id, passages.c.document_id.in_(some)
+            )
+        ):
+            pieces[piece.document_id].append(piece)
+        for row in connection.execute(
+            sa.select(documents).where(
+                documents.c.collection_id == collection.id, documents.c.id.in_(some)
+            )
+        ):
+            own = sorted(pieces[row.id], key=lambda piece: piece.row)
+            stored[row.id] = Stored(
+                _document(row, row.text),
+                [Passage(p.id, p.start, p.end, tuple(p.section), p.context) for p in own],
+                [piece.text_hash for piece in own],
+                row.first_row,
+            )
+    return stored
+
+
+def page(
+    connection: sa.Connection, collection: CollectionRecord, after: str, limit: int
+) -> Iterator[Document]:
+    """Documents in the order of their ids."""
+    select = sa.select(documents).where(
+        documents.c.collection_id == collection.id, documents.c.id > after
+    )
+    with connection.execute(select.order_by(documents.c.id).limit(limit)) as rows:
+        yield from (_document(row, row.text) for row in rows)
+
+
+def outlines(
+    connection: sa.Connection, collection: CollectionRecord, through: int
+) -> Iterator[tuple[Document, range]]:
+    """The documents not changed since sequence `through`, without their text, and their rows."""
+    logged = sa.and_(
+        changes.c.collection_id == documents.c.collection_id,
+        changes.c.document_id == documents.c.id,
+    )
+    select = (
+        sa.select(documents.c.id, documents.c.fields, documents.c.first_row, documents.c.passages)
+        .join(changes, logged)
+        .where(documents.c.collection_id == collection.id, changes.c.sequence <= through)
+    )
+    for row in connection.execute(select):
+        yield _document(row, ""), range(row.first_row, row.first_row + row.passages)
+
+
+def changed_since(
+    connection: sa.Connection, collection: CollectionRecord, sequence: int
+) -> Sequence[str]:
+    """The ids of the documents written or deleted since, in the order of their rows."""
+    select = sa.select(changes.c.document_id).where(
+        changes.c.collection_id == collection.id, changes.c.sequence > sequence
+    )
+    return connection.scalars(select.order_by(changes.c.sequence)).all()
+
+
+def put(connection: sa.Connection, collection: CollectionRecord, batch: Sequence[Chunked]) -> None:
+    """Add or replace documents. Their vectors must be in the store already."""
+    if not batch:
+        return
+    retired = _remove(connection, collection, [each.document.id for each in batch])
+    row = collections.reserve(
+        connection, collection, "next_row", sum(len(each.passages) for each in batch)
+    )
+    document_rows, passage_rows = [], []
+    for each in batch:
+        document = each.document
+        document_rows.append(
+            {
+                "id": document.id,
+                "first_row": row,
+                "passages": len(each.passages),
+                "fields": document.model_dump(mode="json", exclude={"id", "text"}),
+                "text": document.text,
+            }
+        )
+        for passage, text_hash in zip(each.passages, each.hashes, strict=True):
+            passage_rows.append(
+                vars(passage) | {"row": row, "document_id": document.id, "text_hash": text_hash}
+            )
+            row += 1
+    connection.execute(documents.insert().values(collection_id=collection.id), document_rows)
+    if passage_rows:
+        connection.execute(passages.insert().values(collection_id=collection.id), passage_rows)
+    vectors.drop_unused(connection, collection, retired)
+
+
+def delete(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
+    vectors.drop_unused(connection, collection, _remove(connection, collection, ids))
+
+
+def _remove(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> set[bytes]:
+    """Delete the stored versions and log the change. Returns the hashes that they used."""
+    head = collections.reserve(connection, collection, "head", len(ids))
+    retired: set[bytes] = set()
+    for some in slices(ids):
+
+        def erase(table: sa.Table, id_column: str, some: Sequence[str] = some) -> sa.Delete:
+            ours = table.c.collection_id == collection.id
+            return table.delete().where(ours, table.c[id_column].in_(some))
+
+        retired.update(
+            connection.scalars(erase(passages, "document_id").returning(passages.c.text_hash))
+        )
+        connection.execute(erase(documents, "id"))
+        # The log keeps one entry a document: a follower needs only the latest state.
+        connection.execute(erase(changes, "document_id"))
+    connection.execute(
+        changes.insert().values(collection_id=collection.id),
+        [{"document_id": each, "sequence": n} for n, each in enumerate(ids, start=head + 1)],
+    )
+    return retired

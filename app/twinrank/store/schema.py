@@ -1,0 +1,137 @@
+"""The tables. Every change here needs a migration in `migrations/versions/`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no zone, so it is put back on reading."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value.replace(tzinfo=UTC) if value and not value.tzinfo else value
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+def _child_of(parent: str, name: str, **options: Any) -> sa.Column[Any]:
+    owner = sa.ForeignKey(parent, ondelete="CASCADE")
+    return sa.Column(name, sa.Text, owner, nullable=False, **options)
+
+
+def _collection_id(**options: Any) -> sa.Column[Any]:
+    return _child_of("collections.id", "collection_id", **options)
+
+
+collections = sa.Table(
+    "collections",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _required("name", sa.Text, unique=True),
+    _required("settings", sa.JSON),
+    _required("generation_id", sa.Text),
+    _required("epoch", sa.Text),
+    # Counters live on this row, whose lock orders them; database sequences commit out of order.
+    _required("head", sa.BigInteger),
+    _required("next_row", sa.BigInteger),
+    _required("next_ticket", sa.BigInteger),
+)
+
+generations = sa.Table(
+    "generations",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _collection_id(index=True),
+    _required("model", sa.JSON),
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("id", sa.Text, primary_key=True),
+    _required("first_row", sa.BigInteger),
+    _required("passages", sa.Integer),
+    _required("fields", sa.JSON),
+    _required("text", sa.Text),
+)
+
+passages = sa.Table(
+    "passages",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("row", sa.BigInteger, primary_key=True),
+    _required("document_id", sa.Text),
+    _required("id", sa.Text),
+    _required("start", sa.Integer),
+    _required("end", sa.Integer),
+    _required("section", sa.JSON),
+    _required("context", sa.Text),
+    _required("text_hash", sa.LargeBinary),
+    sa.Index("ix_passages_document", "collection_id", "document_id"),
+    sa.Index("ix_passages_text", "collection_id", "text_hash"),
+)
+
+vectors = sa.Table(
+    "vectors",
+    metadata,
+    _child_of("generations.id", "generation_id", primary_key=True),
+    _required("text_hash", sa.LargeBinary, primary_key=True),
+    _required("vector", sa.LargeBinary),
+)
+
+changes = sa.Table(
+    "changes",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("document_id", sa.Text, primary_key=True),
+    _required("sequence", sa.BigInteger),
+    sa.Index("ix_changes_sequence", "collection_id", "sequence", unique=True),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _collection_id(index=True),
+    _required("ticket", sa.BigInteger),
+    _required("kind", sa.Text),
+    _required("status", sa.Text, index=True),
+    _required("progress", sa.Float),
+    _required("created_at", Moment),
+    _required("params", sa.JSON),
+    sa.Column("result", sa.JSON(none_as_null=True)),
+    sa.Column("error", sa.JSON(none_as_null=True)),
+)
+
+pending_documents = sa.Table(
+    "pending_documents",
+    metadata,
+    _child_of("jobs.id", "job_id", primary_key=True),
+    _required("document_id", sa.Text, primary_key=True),
+    _required("collection_id", sa.Text),
+    _required("ticket", sa.BigInteger),
+    _required("amendments", sa.JSON),
+    _required("document", sa.JSON),
+    sa.Index("ix_pending_document", "collection_id", "document_id"),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _required("secret_hash", sa.Text, unique=True),
+    _required("created_at", Moment),
+    _required("grant", sa.JSON),
+)

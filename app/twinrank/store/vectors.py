@@ -1,0 +1,50 @@
+"""Vectors, kept by a hash of the embedded text so that no text is embedded twice."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+
+import sqlalchemy as sa
+
+from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import slices
+from twinrank.store.schema import generations, passages, vectors
+
+
+def key_for(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:16]
+
+
+def known(
+    connection: sa.Connection, generation_id: str, hashes: Iterable[bytes]
+) -> dict[bytes, bytes]:
+    """Little-endian float32 vectors, by text hash."""
+    select = sa.select(vectors.c.text_hash, vectors.c.vector).where(
+        vectors.c.generation_id == generation_id
+    )
+    return {
+        row.text_hash: row.vector
+        for some in slices(list(hashes))
+        for row in connection.execute(select.where(vectors.c.text_hash.in_(some)))
+    }
+
+
+def add(connection: sa.Connection, generation_id: str, by_hash: Mapping[bytes, bytes]) -> None:
+    new = by_hash.keys() - known(connection, generation_id, by_hash).keys()
+    rows = [{"generation_id": generation_id, "text_hash": h, "vector": by_hash[h]} for h in new]
+    if rows:
+        connection.execute(vectors.insert(), rows)
+
+
+def drop_unused(
+    connection: sa.Connection, collection: CollectionRecord, hashes: Iterable[bytes]
+) -> None:
+    ours = sa.select(generations.c.id).where(generations.c.collection_id == collection.id)
+    used = sa.exists().where(
+        passages.c.collection_id == collection.id, passages.c.text_hash == vectors.c.text_hash
+    )
+    for some in slices(list(hashes)):
+        connection.execute(
+            vectors.delete().where(
+                vectors.c.generation_id.in_(ours), vectors.c.text_hash.in_(some), ~used
+            )
+        )
