@@ -1,0 +1,3 @@
+from twinrank.cli.main import main
+
+main()

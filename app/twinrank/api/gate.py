@@ -1,0 +1,56 @@
+"""What a request must pass before its body is read: a key, then a size limit."""
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from twinrank.api.problems import problem_response
+from twinrank.auth.keys import Keys
+from twinrank.domain import limits
+from twinrank.domain.errors import TwinrankError, Unauthenticated
+
+DOCS_ASSETS = "/docs/assets"
+
+_PUBLIC = ("/healthz", "/readyz", "/docs", "/openapi.json")
+
+
+class Gate:
+    """Closed by default: a route is public only by being named here."""
+
+    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+        self._app = app
+        self._keys = keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if scope["type"] == "lifespan" or path in _PUBLIC or path.startswith(f"{DOCS_ASSETS}/"):
+            return await self._app(scope, receive, send)
+        try:
+            scope["user"] = await run_in_threadpool(self._keys.authenticate, _bearer(scope))
+        except TwinrankError as error:
+            return await problem_response(error)(scope, receive, send)
+        most_bytes = limits.SEARCH_BODY_BYTES if path.endswith("/search") else limits.BODY_BYTES
+        return await self._app(scope, _limited(receive, most_bytes), send)
+
+
+def _limited(receive: Receive, most_bytes: int) -> Receive:
+    # FastAPI's own limit answers in plain text, and errors here are problem details.
+    received = 0
+
+    async def counted() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > most_bytes:
+            raise HTTPException(413, f"the body is over {most_bytes:,} bytes; send less at once")
+        return message
+
+    return counted
+
+
+def _bearer(scope: Scope) -> str:
+    scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthenticated("send a key, as the header Authorization: Bearer <key>")
+    return secret.strip()

@@ -1,0 +1,27 @@
+"""Probes. They need no key."""
+
+from fastapi import APIRouter
+
+from twinrank import __version__
+from twinrank.api.guards import TheService
+from twinrank.domain.shapes import Reply
+
+router = APIRouter(tags=["Health"])
+
+
+class Health(Reply):
+    status: str = "ok"
+    version: str = __version__
+
+
+@router.get("/healthz")
+async def alive() -> Health:
+    """200 while the process answers."""
+    return Health()
+
+
+@router.get("/readyz")
+async def ready(service: TheService) -> Health:
+    """200 once searches can be served."""
+    service.require_ready()
+    return Health()

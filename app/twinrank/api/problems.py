@@ -1,0 +1,81 @@
+"""Every failure, as RFC 9457 problem details."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from starlette.exceptions import HTTPException
+
+from twinrank.domain.errors import InvalidRequest, TwinrankError, describe_faults, error_for
+from twinrank.domain.shapes import Reply
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class Problem(Reply):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """The cause and the cure, for people."""
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    statuses: {
+        "description": description,
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    for statuses, description in (("4XX", "Refused"), ("503", "Try again later"))
+}
+
+_CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
+_CURES = {
+    400: "the body could not be read; send JSON in UTF-8, nested less deeply",
+    404: "there is no such route; /docs lists them",
+    405: "this route takes another method; /docs lists them",
+}
+
+
+def problem_response(error: TwinrankError) -> Response:
+    problem = Problem(
+        title=HTTPStatus(error.status).phrase,
+        status=error.status,
+        code=error.code,
+        detail=error.detail.encode(errors="backslashreplace").decode(),
+    )
+    headers = {}
+    if error.status in (429, 503):
+        headers["Retry-After"] = str(error.retry_after)
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return Response(problem.model_dump_json(), error.status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(TwinrankError)
+    async def refused(_: Request, error: TwinrankError) -> Response:
+        return problem_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        faults = error.errors()
+        if faults[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
+            cure = "the body is not JSON; send a JSON object with Content-Type: application/json"
+            return problem_response(InvalidRequest(cure, code="invalid_json"))
+        return problem_response(InvalidRequest(describe_faults(faults)))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Response:
+        code = _CODES.get(error.status_code, "bad_request")
+        detail = _CURES.get(error.status_code, error.detail)
+        response = problem_response(error_for(error.status_code, code, detail))
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(Exception)
+    async def failed(_request: Request, _error: Exception) -> Response:
+        return problem_response(TwinrankError("an unexpected failure; the log has the cause"))

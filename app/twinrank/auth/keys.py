@@ -1,0 +1,78 @@
+"""Issues, checks and revokes API keys."""
+
+import hashlib
+import hmac
+import secrets
+import tempfile
+from pathlib import Path
+
+from twinrank.auth.caller import Caller
+from twinrank.domain.errors import Forbidden, NotFound, Unauthenticated
+from twinrank.domain.keys import ALL_COLLECTIONS, Grant, Key, KeyRequest, NewKey
+from twinrank.settings import Settings
+from twinrank.store import keys
+from twinrank.store.database import Database
+
+_ADMIN = Caller("admin", Grant(name="admin", role="admin", collections=[ALL_COLLECTIONS]))
+
+
+def _new_secret() -> str:
+    return f"twr_{secrets.token_urlsafe(32)}"
+
+
+def _hash(secret: str) -> str:
+    # Secrets are 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def admin_key(settings: Settings) -> str:
+    """The configured key, else the one in the data dir, which the first start writes."""
+    if settings.admin_key:
+        return settings.admin_key.get_secret_value()
+    path = settings.admin_key_file
+    if not path.exists() or not path.read_text().strip():
+        # A temporary file is born with mode 0600.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+            draft.write(_new_secret())
+        Path(draft.name).replace(path)
+    return path.read_text().strip()
+
+
+class Keys:
+    def __init__(self, database: Database, admin_secret: str) -> None:
+        self._database = database
+        self._admin_hash = _hash(admin_secret)
+
+    def authenticate(self, secret: str) -> Caller:
+        secret_hash = _hash(secret)
+        if hmac.compare_digest(secret_hash, self._admin_hash):
+            return _ADMIN
+        with self._database.read() as connection:
+            key = keys.find(connection, secret_hash)
+        if key is None:
+            raise Unauthenticated("the key is unknown or revoked; ask an admin for a new one")
+        return Caller(key.id, key)
+
+    def create(self, caller: Caller, request: KeyRequest) -> NewKey:
+        if not _covers(caller, request):
+            raise Forbidden("collections: a key cannot make one that reaches more than it does")
+        secret = _new_secret()
+        with self._database.write() as connection:
+            key = keys.create(connection, request, _hash(secret))
+        return NewKey(**dict(key), key=secret)
+
+    def visible_to(self, caller: Caller) -> list[Key]:
+        with self._database.read() as connection:
+            return [key for key in keys.every(connection) if _covers(caller, key)]
+
+    def revoke(self, caller: Caller, key_id: str) -> None:
+        if key_id not in {key.id for key in self.visible_to(caller)}:
+            raise NotFound(
+                f"there is no key {key_id!r}; GET /v1/keys lists them", code="key_not_found"
+            )
+        with self._database.write() as connection:
+            keys.delete(connection, key_id)
+
+
+def _covers(caller: Caller, grant: Grant) -> bool:
+    return all(map(caller.reaches, grant.collections))

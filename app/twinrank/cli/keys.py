@@ -1,0 +1,78 @@
+"""`twinrank keys`."""
+
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import JsonFlag
+from twinrank.cli.output import print_json, print_table, say
+from twinrank.domain.keys import KeyRequest, Role
+
+app = typer.Typer(help="Create, list and revoke API keys.")
+
+
+@app.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        list_keys(as_json)
+
+
+@app.command()
+def create(
+    name: str,
+    collection: Annotated[
+        list[str], typer.Option("--collection", "-c", help="Repeatable; '*' is all.")
+    ],
+    role: Annotated[Role, typer.Option(help="What it may do.")] = "search",
+    principal: Annotated[list[str] | None, typer.Option(help="Always search as this.")] = None,
+    delegate: Annotated[
+        list[str] | None, typer.Option(help="May search as principals matching this: 'user:*'.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Create a key. Its secret is shown once."""
+    request = KeyRequest(
+        name=name, role=role, collections=collection, principals=principal, delegate=delegate
+    )
+    with connect() as client:
+        key = client.create_key(request)
+    if as_json:
+        print_json(key)
+    else:
+        say(f"Created {key.role} key {key.id}. Keep the secret now; it is not shown again:")
+        say(key.key, bold=True)
+
+
+@app.command("list")
+def list_keys(as_json: JsonFlag = False) -> None:
+    """List the keys, without their secrets."""
+    with connect() as client:
+        keys = client.keys()
+    if as_json:
+        print_json({"keys": keys})
+    else:
+        print_table(
+            ("id", "name", "role", "collections", "searches as"),
+            (
+                (
+                    k.id,
+                    k.name,
+                    k.role,
+                    ", ".join(k.collections),
+                    ", ".join(k.principals or k.delegate or ()),
+                )
+                for k in keys
+            ),
+        )
+
+
+@app.command()
+def revoke(key_id: str, as_json: JsonFlag = False) -> None:
+    """Revoke a key by its id."""
+    with connect() as client:
+        client.revoke_key(key_id)
+    if as_json:
+        print_json({"revoked": key_id})
+    else:
+        say(f"Revoked {key_id}.")

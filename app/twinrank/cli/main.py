@@ -1,0 +1,36 @@
+"""The `twinrank` command."""
+
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from twinrank.cli import ingest, keys, search, serve
+from twinrank.cli.output import complain
+from twinrank.domain.errors import TwinrankError, describe_faults
+
+app = typer.Typer(
+    help="Hybrid retrieval for support bots.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serve.serve)
+app.command()(serve.demo)
+app.command()(serve.prepare)
+app.command()(ingest.ingest)
+app.command()(search.search)
+app.add_typer(keys.app, name="keys")
+
+
+def main() -> None:
+    try:
+        app()
+    except TwinrankError as error:
+        complain(error.detail)
+    except ValidationError as error:
+        complain(describe_faults(error.errors()))
+    except OSError as error:
+        complain(str(error))
+    sys.exit(1)

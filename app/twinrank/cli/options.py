@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from twinrank.domain.errors import InvalidRequest
+
+CollectionOption = Annotated[str, typer.Option("--collection", "-c", help="The collection's name.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ProfileOption = Annotated[str | None, typer.Option(help="A profile other than the collection's.")]
+
+
+def parse_json(option: str, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        raise InvalidRequest(f"{option} is not valid JSON: {error}") from None

@@ -1,0 +1,59 @@
+"""`twinrank search`."""
+
+import textwrap
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import CollectionOption, JsonFlag, ProfileOption, parse_json
+from twinrank.cli.output import print_json, say
+from twinrank.domain.search import Mode, SearchReply, SearchRequest
+
+_PREVIEW_CHARACTERS = 280
+
+
+def search(
+    query: str,
+    collection: CollectionOption,
+    limit: Annotated[int, typer.Option(help="How many passages.")] = 5,
+    filter: Annotated[str | None, typer.Option(help='JSON, such as {"locale": "en"}.')] = None,
+    principal: Annotated[list[str] | None, typer.Option(help="Search as this; repeatable.")] = None,
+    mode: Annotated[Mode, typer.Option(help="Both retrievers, or one.")] = "hybrid",
+    rerank: Annotated[bool | None, typer.Option(help="Overrule the profile.")] = None,
+    min_score: Annotated[float | None, typer.Option(help="Drop results below it.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show raw scores.")] = False,
+    profile: ProfileOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search a collection."""
+    request = SearchRequest(
+        query=query,
+        limit=limit,
+        filter=parse_json("--filter", filter),
+        principals=principal,
+        mode=mode,
+        rerank=rerank,
+        min_score=min_score,
+        explain=explain,
+        profile=profile,
+    )
+    with connect() as client:
+        reply = client.search(collection, request)
+    (print_json if as_json else _print)(reply)
+
+
+def _print(reply: SearchReply) -> None:
+    for place, result in enumerate(reply.results, start=1):
+        heading = " > ".join(filter(None, dict.fromkeys((result.title, *result.section))))
+        ranks = ", ".join(f"{side} {rank or '-'}" for side, rank in result.ranks)
+        say(f"{place}. {heading or result.document_id}", bold=True)
+        say(f"   {result.document_id}  score {result.score:.2f}  ({ranks})", dim=True)
+        if result.explain:
+            scores = (
+                f"{stage} {score:.4g}" for stage, score in result.explain if score is not None
+            )
+            say(f"   {', '.join(scores)}", dim=True)
+        preview = textwrap.shorten(result.text, _PREVIEW_CHARACTERS, placeholder=" ...")
+        say(textwrap.indent(textwrap.fill(preview, 96), "   ") + "\n")
+    say(f"{len(reply.results)} passages in {reply.took_ms.total:.0f} ms", dim=True)

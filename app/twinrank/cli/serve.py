@@ -1,0 +1,86 @@
+"""The commands that run the service, or get it ready to run."""
+
+import json
+import shlex
+import signal
+import threading
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import start_logging
+from twinrank.cli.options import JsonFlag
+from twinrank.cli.output import print_json, say
+from twinrank.settings import Settings
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")]
+
+_EXAMPLE_QUERY = "why does my long-running report keep failing"
+
+
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the service."""
+    _run(host, port, with_demo=False)
+
+
+def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the service with a small support knowledge base loaded as collection `demo`."""
+    _run(host, port, with_demo=True)
+
+
+def prepare(as_json: JsonFlag = False) -> None:
+    """Download and convert the configured models now, so that a later start needs no network."""
+    from twinrank.profiles.catalog import Profiles
+    from twinrank.service import open_models
+
+    start_logging()
+    settings = Settings()
+    models = open_models(settings)
+    rerankers = {profile.settings.rerank.model for profile in Profiles(settings.config_dir).every()}
+    cards = [models.embedder(settings.embedding_model).card]
+    cards += [models.reranker(name).card for name in sorted(rerankers)]
+    if as_json:
+        return print_json(cards)
+    for card in cards:
+        say(f"{card.name} is ready: {card.runtime}, {card.precision}")
+    return None
+
+
+def _run(host: str, port: int, *, with_demo: bool) -> None:
+    from twinrank import demo as knowledge_base
+    from twinrank.api.server import Server
+    from twinrank.domain.collections import CollectionRequest
+
+    start_logging()
+    settings = Settings()
+    server = Server(settings, host, port)
+    service = server.service
+    with server.running():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            if with_demo:
+                service.collections.create(knowledge_base.COLLECTION, CollectionRequest())
+                record = service.collections.record(knowledge_base.COLLECTION)
+                service.documents.upsert(record, knowledge_base.documents())
+            service.warm_up()
+            say(f"twinrank is ready at {server.url}", bold=True)
+            say(f"API docs:  {server.url}/docs")
+            if not settings.admin_key:
+                say(f"Admin key: in {settings.admin_key_file}")
+            if with_demo:
+                say(f"\nTry it:\n\n{_curl(server.url, service.admin_key)}\n")
+            threading.Event().wait()
+        except KeyboardInterrupt:
+            say("Stopping.")
+
+
+def _curl(url: str, key: str) -> str:
+    return shlex.join(
+        [
+            *("curl", "-s", f"{url}/v1/collections/demo/search"),
+            *("-H", f"Authorization: Bearer {key}"),
+            *("-H", "Content-Type: application/json"),
+            *("-d", json.dumps({"query": _EXAMPLE_QUERY})),
+        ]
+    )

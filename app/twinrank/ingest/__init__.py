@@ -1,0 +1,1 @@
+"""The write path: collections, documents and file readers."""

@@ -1,0 +1,120 @@
+"""Creates, changes and removes collections."""
+
+import uuid
+
+from twinrank.domain.access import Access
+from twinrank.domain.collections import (
+    Chunking,
+    Collection,
+    CollectionPatch,
+    CollectionRequest,
+    CollectionSettings,
+)
+from twinrank.domain.errors import Conflict, InvalidRequest, Unavailable
+from twinrank.domain.profiles import DEFAULT_PROFILE
+from twinrank.index.indexes import Indexes
+from twinrank.models.base import ModelCard
+from twinrank.models.registry import Models
+from twinrank.profiles.catalog import Profiles
+from twinrank.settings import Settings
+from twinrank.store import collections
+from twinrank.store.collections import CollectionRecord, Generation
+from twinrank.store.database import Database
+from twinrank.text.languages import ENGLISH, primary_tag
+
+
+class Collections:
+    def __init__(
+        self,
+        database: Database,
+        indexes: Indexes,
+        models: Models,
+        profiles: Profiles,
+        settings: Settings,
+    ) -> None:
+        self._database = database
+        self._indexes = indexes
+        self._models = models
+        self._profiles = profiles
+        self._settings = settings
+
+    def record(self, name: str) -> CollectionRecord:
+        with self._database.read() as connection:
+            return collections.get(connection, name)
+
+    def records(self) -> list[CollectionRecord]:
+        with self._database.read() as connection:
+            return collections.every(connection)
+
+    def describe(self, record: CollectionRecord) -> Collection:
+        with self._database.read() as connection:
+            return collections.describe(connection, record)
+
+    def create(self, name: str, request: CollectionRequest) -> Collection:
+        """Repeating a request is harmless; contradicting an earlier one is a conflict."""
+        with self._database.read() as connection:
+            record = collections.find(connection, name)
+        if record is None:
+            settings, card = self._settings_for(request)
+            generation = Generation(
+                **card.model_dump(), id=uuid.uuid4().hex, precision=card.precision
+            )
+            with self._database.write() as connection:
+                record = collections.find(connection, name) or collections.create(
+                    connection, name, settings, generation
+                )
+        for field, asked in request:
+            stored = getattr(record.settings, field)
+            if asked is not None and asked != stored:
+                raise Conflict(
+                    f"{field}: the collection exists with {stored!r}; "
+                    + ("use PATCH" if field in CollectionPatch.model_fields else "make another"),
+                    code="collection_conflict",
+                )
+        return self.describe(record)
+
+    def change(self, name: str, patch: CollectionPatch) -> Collection:
+        if patch.profile:
+            self._profiles.get(patch.profile)
+        changes = {field: value for field, value in patch if value is not None}
+        with self._database.write() as connection:
+            record = collections.get(connection, name)
+            settings = record.settings.model_copy(update=changes)
+            record = collections.change_settings(connection, record, settings)
+        return self.describe(record)
+
+    def delete(self, name: str) -> None:
+        with self._database.write() as connection:
+            record = collections.get(connection, name)
+            collections.delete(connection, record)
+        self._indexes.drop(record.id)
+
+    def _settings_for(self, request: CollectionRequest) -> tuple[CollectionSettings, ModelCard]:
+        profile = self._profiles.get(request.profile or DEFAULT_PROFILE)
+        language = request.language or ENGLISH
+        card = self._card(request.embedding_model, language)
+        # The model must see a whole passage, its context and two special tokens.
+        most_tokens = (card.max_tokens - 2) * 4 // 5
+        chunking = request.chunking or Chunking(max_tokens=min(Chunking().max_tokens, most_tokens))
+        if chunking.max_tokens > most_tokens:
+            raise InvalidRequest(f"chunking.max_tokens: {card.name} has room for {most_tokens}")
+        settings = CollectionSettings(
+            language=language,
+            embedding_model=card.name,
+            chunking=chunking,
+            default_access=request.default_access or Access(),
+            profile=profile.name,
+        )
+        return settings, card
+
+    def _card(self, model: str | None, language: str) -> ModelCard:
+        if model is None:
+            english = primary_tag(language) == ENGLISH
+            default = (
+                self._settings.embedding_model if english else self._settings.multilingual_model
+            )
+            return self._models.embedder(default).card
+        try:
+            return self._models.embedder(model).card
+        except Unavailable as error:
+            raise InvalidRequest(f"embedding_model: {error.detail}", code=error.code) from error

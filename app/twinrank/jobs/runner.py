@@ -1,0 +1,133 @@
+"""Runs the jobs in the store: a thread for each kind, oldest first."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
+from twinrank.domain.jobs import JobError
+from twinrank.store import jobs
+from twinrank.store.database import Database
+from twinrank.store.jobs import JobRecord
+
+Report: TypeAlias = Callable[[float], None]
+"""Takes a job's progress from 0 to 1, and raises if the job should stop."""
+Handler: TypeAlias = Callable[[JobRecord, Report], dict[str, Any]]
+
+_KEEP_FINISHED = timedelta(days=7)
+_POLL_SECONDS = 2
+_REPORT_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class _Interrupted(Unavailable):
+    """The server is stopping. The job stays as it is, and runs again at the next start."""
+
+
+class JobRunner:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._handlers: dict[str, Handler] = {}
+        self._wakers: dict[str, threading.Event] = {}
+        self._threads: list[threading.Thread] = []
+        self._closing = False
+
+    def register(self, kind: str, handler: Handler) -> None:
+        self._handlers[kind] = handler
+        self._wakers[kind] = threading.Event()
+
+    def start(self) -> None:
+        with self._database.write() as connection:
+            jobs.requeue_interrupted(connection)
+        for kind in self._handlers:
+            thread = threading.Thread(target=self._serve, args=[kind], name=kind, daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def wake(self, kind: str) -> None:
+        self._wakers[kind].set()
+
+    def get(self, job_id: str) -> JobRecord:
+        with self._database.read() as connection:
+            return jobs.get(connection, job_id)
+
+    def cancel(self, job_id: str) -> JobRecord:
+        with self._database.write() as connection:
+            job = jobs.get(connection, job_id)
+            if job.status != "cancelled" and (job.is_finished or job.result is not None):
+                raise Conflict(
+                    "the job has finished, so it cannot be cancelled", code="job_finished"
+                )
+            jobs.finish(connection, job, "cancelled")
+            return jobs.get(connection, job_id)
+
+    def run_for_caller(self, job: JobRecord) -> dict[str, Any]:
+        """Run a job in this thread. The caller gets the outcome, so no record of it is kept."""
+        try:
+            return self._run(job)
+        finally:
+            with self._database.write() as connection:
+                jobs.delete(connection, job)
+
+    def close(self) -> None:
+        self._closing = True
+        for waker in self._wakers.values():
+            waker.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _serve(self, kind: str) -> None:
+        while not self._closing:
+            self._wakers[kind].clear()
+            try:
+                if self._run_next(kind):
+                    continue
+            except TwinrankError as error:
+                log.warning("The %s queue is held up: %s", kind, error.detail)
+            self._wakers[kind].wait(_POLL_SECONDS)
+
+    def _run_next(self, kind: str) -> bool:
+        with self._database.read() as connection:
+            job = jobs.next_queued(connection, kind)
+        if job is None:
+            return False
+        with self._database.write() as connection:
+            jobs.update(connection, job, status="running")
+        result, failure = None, None
+        try:
+            result = self._run(job)
+        except _Interrupted:
+            return False
+        except TwinrankError as error:
+            failure = JobError(status=error.status, code=error.code, detail=error.detail)
+        with self._database.write() as connection:
+            jobs.finish(connection, job, "failed" if failure else "succeeded", result, failure)
+            jobs.forget_finished(connection, datetime.now(UTC) - _KEEP_FINISHED)
+        return True
+
+    def _run(self, job: JobRecord) -> dict[str, Any]:
+        reported = time.monotonic()
+
+        def report(progress: float) -> None:
+            nonlocal reported
+            if self._closing:
+                raise _Interrupted("the server is stopping; try again")
+            if time.monotonic() - reported > _REPORT_SECONDS:
+                with self._database.write() as connection:
+                    jobs.update(connection, job, progress=progress)
+                reported = time.monotonic()
+
+        try:
+            return self._handlers[job.kind](job, report)
+        except TwinrankError:
+            raise
+        except Exception as error:
+            log.exception("Job %s failed", job.id)
+            raise Unavailable(
+                f"the {job.kind} failed ({type(error).__name__}); the server's log has the cause",
+                code="job_failed",
+            ) from error

@@ -1,0 +1,1 @@
+"""Named, reviewed sets of retrieval settings."""

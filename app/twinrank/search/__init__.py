@@ -1,0 +1,1 @@
+"""The read path: scope, retrieve, fuse, rerank, select."""
