@@ -1,0 +1,1 @@
+"""Benchmarks against peers. `docs/benchmarks.md` has the method and the figures."""

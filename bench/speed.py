@@ -1,0 +1,142 @@
+"""Times twinrank beside LanceDB with sentence-transformers, each behind HTTP."""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from bench import servers
+from bench.datasets import Dataset, passages_of, stored_vectors
+from bench.lance import build_table
+from twinrank.domain.documents import Document
+
+_START = datetime(2024, 1, 1, tzinfo=UTC)
+_WARM_UP_QUERIES = 15
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def timestamp(minutes: int) -> str:
+    return (_START + timedelta(minutes=minutes)).isoformat()
+
+
+def stamped(documents: list[Document]) -> list[Document]:
+    """Each with a timestamp that no other has."""
+    minutes = random.Random(0).sample(range(len(documents)), len(documents))
+    return [
+        each.model_copy(update={"metadata": each.metadata | {"updated": timestamp(minute)}})
+        for each, minute in zip(documents, minutes, strict=True)
+    ]
+
+
+def row(name: str, ours: float, theirs: float, unit: str) -> None:
+    print(
+        f"| {name} | {ours:,.1f} {unit} | {theirs:,.1f} {unit} | {theirs / ours:.1f}x |", flush=True
+    )
+
+
+def ingest(ours: httpx2.Client, collection: str, documents: list[Document]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "corpus.jsonl")
+        corpus.write_text("\n".join(each.model_dump_json() for each in documents), "utf-8")
+        return seconds(lambda: servers.command(ours, "ingest", corpus, "--collection", collection))
+
+
+def time_ingestion(ours: httpx2.Client, peer: httpx2.Client, documents: list[Document]) -> None:
+    passages = passages_of(documents)
+    collection = f"timed-{uuid.uuid4().hex}"
+    row(
+        f"ingestion of {len(passages):,} passages",
+        ingest(ours, collection, documents),
+        seconds(lambda: peer.post("/ingest", json=passages)),
+        "s",
+    )
+    ours.delete(f"/v1/collections/{collection}")
+
+
+def scenarios(documents: list[Document]) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
+    """By name: our request, and the peer's equal."""
+    guides = Counter(each.metadata["guide"] for each in documents)
+    guide = min(guides, key=lambda name: abs(guides[name] - len(documents) / 50))
+    half = timestamp(len(documents) // 2)
+    filters = {
+        "": ({}, {}),
+        f", filter passing {guides[guide] / len(documents):.0%}": (
+            {"filter": {"guide": guide}},
+            {"where": f"guide = '{guide}'"},
+        ),
+        ", range over unique timestamps passing 50%": (
+            {"filter": {"updated": {"$gte": half}}},
+            {"where": f"updated >= '{half}'"},
+        ),
+    }
+    return {
+        f"search {'with' if rerank else 'without'} rerank{name}": (
+            ours | {"rerank": rerank},
+            theirs | {"rerank": rerank},
+        )
+        for rerank in (True, False)
+        for name, (ours, theirs) in filters.items()
+    }
+
+
+def time_searches(
+    ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset, documents: list[Document]
+) -> None:
+    def ask(query: str, requests: tuple[dict[str, Any], dict[str, Any]]) -> list[float]:
+        doors = (ours, f"/v1/collections/{dataset.name}/search"), (peer, "/search")
+        return [
+            seconds(partial(http.post, path, json=request | {"query": query})) * 1000
+            for (http, path), request in zip(doors, requests, strict=True)
+        ]
+
+    for document in random.Random(0).sample(documents, _WARM_UP_QUERIES):
+        ask(document.title or document.id, ({}, {}))
+    questions = list(dataset.questions().values())
+    for name, requests in scenarios(documents).items():
+        # The systems take turns, so that a slow spell of the machine hits both.
+        slow = requests[0]["rerank"] and "filter" in requests[0]
+        times = [ask(query, requests) for query in questions[:: 3 if slow else 1]]
+        row(name, *map(statistics.median, zip(*times, strict=True)), "ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path, help="the aws-docs folder")
+    parser.add_argument("work", type=Path, help="a scratch folder")
+    parser.add_argument(
+        "--ingest-every", type=int, default=1, help="time ingestion on every nth document; 0 skips"
+    )
+    arguments = parser.parse_args()
+    dataset, work = Dataset(arguments.dataset), arguments.work
+    documents = stamped(dataset.documents())
+    with (
+        servers.twinrank(work / "twinrank") as ours,
+        servers.running(["bench.peer", str(work / "lancedb")], {}) as peer,
+    ):
+        print("| | twinrank | peer | ratio |\n|---|---|---|---|")
+        if arguments.ingest_every:
+            time_ingestion(ours, peer, documents[:: arguments.ingest_every])
+        ingest(ours, dataset.name, documents)
+        passages = passages_of(documents)
+        vectors = stored_vectors(work / "twinrank", dataset.name, passages)
+        build_table(work / "lancedb", "passages", passages, vectors)
+        time_searches(ours, peer, dataset, documents)
+
+
+if __name__ == "__main__":
+    main()
