@@ -1,0 +1,57 @@
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import EmbedderTap, serving
+from twinrank import demo as knowledge_base
+from twinrank.cli.main import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("TWINRANK_")]:
+    if name != "TWINRANK_CACHE_DIR":
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("data")) as site:
+        site.service.warm_up()
+        yield site
+
+
+@pytest.fixture(scope="session")
+def demo(site):
+    articles = (document.model_dump(mode="json") for document in knowledge_base.documents())
+    return site.collection(*articles, name="demo")
+
+
+@pytest.fixture
+def tap(site, monkeypatch):
+    return EmbedderTap(site, monkeypatch)
+
+
+@pytest.fixture
+def cli(site, monkeypatch, capsys):
+    """Runs a command against the shared server, checks its exit status, and returns its output."""
+    monkeypatch.setenv("TWINRANK_DATA_DIR", str(site.service.settings.data_dir))
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["twinrank", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output = capsys.readouterr()
+        assert stop.value.code == status, output
+        return output
+
+    return run

@@ -1,0 +1,109 @@
+import pytest
+
+from twinrank.domain.errors import InvalidRequest
+from twinrank.ingest.readers import read_file
+
+ARTICLE = """---
+title: Résiliation
+locale: no
+updated: 2026-11-02
+plan_tier: [pro, enterprise]
+access:
+  allow: [group:support]
+---
+Le contrat s'arrête après un préavis d'un mois, à la date demandée.
+"""
+
+
+def read(text, name="kb/a.b.md"):
+    [document] = read_file(name, text.encode() if isinstance(text, str) else text)
+    return document.model_dump(exclude_none=True)
+
+
+def test_front_matter_becomes_fields_metadata_and_access():
+    assert read(ARTICLE) == {
+        "id": "kb/a.b",
+        "title": "Résiliation",
+        "text": "Le contrat s'arrête après un préavis d'un mois, à la date demandée.\n",
+        "metadata": {"locale": "no", "updated": "2026-11-02", "plan_tier": ["pro", "enterprise"]},
+        "access": {"allow": ["group:support"]},
+    }
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        ARTICLE.encode("utf-8-sig"),
+        ARTICLE.encode("utf-16"),
+        ARTICLE.encode("cp1252"),
+        ARTICLE.replace("\n", "\r\n"),
+        ARTICLE.replace("\n", "\r"),
+        "\n\n" + ARTICLE.replace("---\n", "--- \n"),
+        ARTICLE.replace("access:", "Access:").replace("title:", "TITLE:"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(saved):
+    assert read(saved, "kb/a.b.MD") == read(ARTICLE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("access:", "acess:"),
+        ("access:", "accesss:"),
+        ("access:", "permissions:"),
+        ("access:", "who:"),
+        ("allow:", "alow:"),
+        ("  allow", "allow"),
+        ("  allow", "\tallow"),
+        ("  allow: [group:support]\n", ""),
+        ("[group:support]", "[group:support"),
+        ("[group:support]", ""),
+        ("access:\n  allow: [group:support]", "access: internal"),
+        ("access:\n  allow:", "access.allow:"),
+        ("]\n---", "]\naccess: {}\n---"),
+        ("]\n---", "]\n--"),
+        ("---\ntitle", "title"),
+        ("---\ntitle", "# Heading\n\n---\ntitle"),
+        ("---", "+++"),
+    ],
+)
+def test_unclear_access_is_refused(old, new):
+    with pytest.raises(InvalidRequest) as refusal:
+        read(ARTICLE.replace(old, new))
+    assert refusal.value.code == "unclear_access"
+
+
+@pytest.mark.parametrize("key", ["accessed", "success", "process", "accessibility", "address"])
+def test_an_innocent_name_is_metadata(key):
+    assert read(f"---\n{key}: x\n---\nText")["metadata"] == {key: "x"}
+
+
+def test_the_title_falls_back_to_the_heading_then_the_name():
+    assert read("# The [guide](x)\n\nText")["title"] == "The guide"
+    assert read("Text", "notes/Read me.txt")["title"] == "Read me"
+
+
+def test_json_lines_take_the_api_shape_and_beirs():
+    lines = (
+        '{"id": 7, "text": "a\u2028b", "plan": "pro"}\n\n{"_id": "x", "title": null, "text": "c"}'
+    )
+    first, second = read_file("c.jsonl", lines.encode())
+    assert (first.id, first.text, first.metadata) == ("7", "a\u2028b", {"plan": "pro"})
+    assert (second.id, second.access) == ("x", None)
+
+
+@pytest.mark.parametrize(
+    "line", ["{broken", "[1]", '{"id": "b"}', '{"id": "b", "text": "t", "acess": {"allow": []}}']
+)
+def test_a_bad_line_is_named(line):
+    with pytest.raises(InvalidRequest, match="line 2"):
+        read_file("c.jsonl", ('{"id": "a", "text": "t"}\n' + line).encode())
+
+
+def test_aliases_cannot_blow_up_front_matter():
+    levels = [
+        f"l{n}: &l{n} {{{', '.join(f'k{k}: *l{n - 1}' for k in range(60))}}}" for n in (1, 2, 3)
+    ]
+    with pytest.raises(InvalidRequest, match="metadata"):
+        read("\n".join(["---", "l0: &l0 x", *levels, "---", "Text"]))
