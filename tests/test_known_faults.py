@@ -70,6 +70,7 @@ def test_first_place_is_not_confidence(site):
     for rerank in (True, False):
         reply = kb.search("how do penguins sleep", rerank=rerank)
         assert max(hit["score"] for hit in reply["results"]) < 0.2
+        assert not reply["answerable"]
 
 
 @pytest.mark.parametrize("path", EVERY_PATH)

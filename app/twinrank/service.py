@@ -17,9 +17,12 @@ from twinrank.models.cache import ModelCache
 from twinrank.models.registry import Models
 from twinrank.models.workers import usable_cores
 from twinrank.profiles.catalog import Profiles
+from twinrank.quality.jobs import QualityJobs
 from twinrank.search.pipeline import Pipeline
+from twinrank.search.spelling import dictionary
 from twinrank.settings import Settings
 from twinrank.store.database import Database
+from twinrank.text.languages import ENGLISH
 
 
 def open_models(settings: Settings) -> Models:
@@ -70,6 +73,7 @@ class Service:
             self.documents = Documents(database, self.indexes, self.jobs)
             self.indexes.keep_only(self.collections.records())
             self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
+            self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
             self.jobs.start()
             self._parts = parts.pop_all()
         self._ready = False
@@ -85,6 +89,7 @@ class Service:
         for profile in self.profiles.every():
             if profile.settings.rerank.enabled:
                 self.models.reranker(profile.settings.rerank.model)
+        dictionary(ENGLISH)
         self._ready = True
 
     def require_ready(self) -> None:

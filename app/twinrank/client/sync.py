@@ -16,12 +16,14 @@ from twinrank.domain.collections import (
 )
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Conflict, Unavailable, error_for
+from twinrank.domain.evaluation import Evaluation, EvaluationRequest, Tuning
 from twinrank.domain.jobs import Job
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
 from twinrank.domain.profiles import Profile, ProfileList
 from twinrank.domain.search import SearchReply, SearchRequest
 
 Shape = TypeVar("Shape", bound=BaseModel)
+OnProgress = Callable[[float], None] | None
 
 _LONGEST_POLL_SECONDS = 0.25
 
@@ -106,15 +108,27 @@ class Client:
     def delete_document(self, collection: str, document_id: str) -> None:
         self._send("DELETE", _path("collections", collection, "documents", document_id))
 
+    def evaluate(
+        self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
+    ) -> Evaluation:
+        job = self._call(
+            Job, "POST", _path("collections", collection, "evaluations"), _json(request)
+        )
+        return self.result(job, Evaluation, on_progress)
+
+    def tune(
+        self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
+    ) -> Tuning:
+        job = self._call(Job, "POST", _path("collections", collection, "tunings"), _json(request))
+        return self.result(job, Tuning, on_progress)
+
     def job(self, job_id: str) -> Job:
         return self._call(Job, "GET", _path("jobs", job_id))
 
     def cancel(self, job_id: str) -> Job:
         return self._call(Job, "DELETE", _path("jobs", job_id))
 
-    def result(
-        self, job: Job, shape: type[Shape], on_progress: Callable[[float], None] | None = None
-    ) -> Shape:
+    def result(self, job: Job, shape: type[Shape], on_progress: OnProgress = None) -> Shape:
         """Wait for a job, and return its result or raise its error."""
         pause = 0.01
         while not job.is_finished:

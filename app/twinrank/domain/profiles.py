@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -17,13 +17,27 @@ class RetrievalSettings(Strict):
     """Passages taken from each retriever."""
 
 
+class LearnedWeights(Strict):
+    """A linear model over a candidate's evidence. `twinrank tune` fits it."""
+
+    sparse_score: float = 0.4
+    dense_score: float = 0.6
+    sparse_rank: float = 0.0
+    dense_rank: float = 0.0
+    found_by_both: float = 0.0
+
+
 class FusionSettings(Strict):
-    method: Literal["rrf"] = "rrf"
+    method: Literal["rrf", "weighted", "cascade", "learned"] = "rrf"
     k: int = Field(default=60, ge=0, le=10_000)
     sparse_weight: float = Field(default=1.0, ge=0, le=100)
     dense_weight: float = Field(default=1.0, ge=0, le=100)
     alpha: float = Field(default=0.6, ge=0, le=1)
     """The dense side's share wherever scores, not ranks, are combined."""
+    normalisation: Literal["minmax", "zscore"] = "minmax"
+    first: Literal["sparse", "dense"] = "sparse"
+    """In a cascade, the side whose pool the other rescores."""
+    learned: LearnedWeights = LearnedWeights()
 
 
 class RerankSettings(Strict):
@@ -35,10 +49,34 @@ class RerankSettings(Strict):
     """The reranker's share of the final order; the rest is the retrievers' evidence."""
 
 
+class AbstentionSettings(Strict):
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    """The confidence from which a question counts as answerable."""
+
+
+class VocabularySettings(Strict):
+    synonyms: list[Annotated[list[Label], Field(min_length=2, max_length=16)]] = Field(
+        default_factory=list, max_length=1000
+    )
+    """Groups of words or phrases that mean the same in this product."""
+
+
 class RankingSettings(Strict):
     retrieval: RetrievalSettings = RetrievalSettings()
     fusion: FusionSettings = FusionSettings()
     rerank: RerankSettings = RerankSettings()
+    abstention: AbstentionSettings = AbstentionSettings()
+    vocabulary: VocabularySettings = VocabularySettings()
+
+    def flattened(self) -> dict[str, Any]:
+        """Every setting by its dotted name."""
+        sections = self.model_dump()
+        return {f"{name}.{key}": sections[name][key] for name in sections for key in sections[name]}
+
+    def differences(self, other: "RankingSettings") -> dict[str, tuple[Any, Any]]:
+        """The settings that differ, each with its value here and there."""
+        mine, theirs = self.flattened(), other.flattened()
+        return {key: (mine[key], theirs[key]) for key in mine if mine[key] != theirs[key]}
 
     def overridden(self, overrides: Mapping[str, Mapping[str, Any]]) -> Self:
         merged = self.model_dump()

@@ -97,6 +97,13 @@ class Timings(Reply):
 
 class SearchReply(Reply):
     results: list[Result]
+    answerable: bool
+    """False when the results probably do not answer the question: the bot should escalate."""
+    confidence: float
+    unmatched_identifiers: list[str]
+    """Codes in the query that no result contains."""
+    corrections: dict[str, str]
+    """Misspelt words of the query, and what they were read as."""
     search_id: str
     profile: ProfileVersion
     took_ms: Timings

@@ -29,7 +29,6 @@ from twinrank.store import collections, documents, vectors
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.documents import Stored
-from twinrank.text.languages import language_of
 
 _PAGE_DOCUMENTS = 1000
 _WRITER_IDLE_SECONDS = 2
@@ -126,8 +125,8 @@ class Follower:
             raise ValueError("they are ahead of the store")
         self._sparse = SparseIndex(self._folder.sparse)
         facts, live, unsealed = FactIndex(), BitMap(), []
-        for document, rows in documents.outlines(connection, self._collection, sequence):
-            facts.add(rows, *self._describe(document))
+        for document, language, rows in documents.outlines(connection, self._collection, sequence):
+            facts.add(rows, *_describe(document, language))
             live.add_range(rows.start, rows.stop)
             if rows.start > dense.last_row:
                 unsealed.append(document.id)
@@ -150,10 +149,10 @@ class Follower:
             for ids in slices(changed, _PAGE_DOCUMENTS):
                 page = self._load(connection, ids)
                 for stored in page:
-                    description = self._describe(stored.document)
+                    description = _describe(stored.document, stored.language)
                     facts.add(stored.rows, *description)
                     live.add_range(stored.rows.start, stored.rows.stop)
-                    yield from sparse_schema.entries(self._passages(stored), *description)
+                    yield from sparse_schema.entries(_passages(stored), *description)
                 dense = self._with_vectors(connection, dense, page, live)
 
         if changed:
@@ -180,28 +179,27 @@ class Follower:
         matrix = matrix.reshape(-1, generation.dimension)
         return dense.extended(np.array(keys, KEYS), matrix, live, self._folder.dense)
 
-    def _describe(self, document: Document) -> tuple[set[Fact], set[Measure]]:
-        facts, measures = document.describe()
-        return facts | {(LANGUAGE_FIELD, self._language(document))}, measures
 
-    def _language(self, document: Document) -> str:
-        return language_of(document, self._collection.settings.language)
+def _describe(document: Document, language: str) -> tuple[set[Fact], set[Measure]]:
+    facts, measures = document.describe()
+    return facts | {(LANGUAGE_FIELD, language)}, measures
 
-    def _passages(self, stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
-        document, language = stored.document, self._language(stored.document)
-        for row, passage in zip(stored.rows, stored.passages, strict=True):
-            yield (
-                row,
-                StoredPassage(
-                    passage_id=passage.id,
-                    document_id=document.id,
-                    title=document.title,
-                    section=passage.section,
-                    text=document.text[passage.start : passage.end],
-                    span=(passage.start, passage.end),
-                    url=document.url,
-                    metadata=document.metadata,
-                    context=passage.context,
-                    language=language,
-                ),
-            )
+
+def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
+    document = stored.document
+    for row, passage in zip(stored.rows, stored.passages, strict=True):
+        yield (
+            row,
+            StoredPassage(
+                passage_id=passage.id,
+                document_id=document.id,
+                title=document.title,
+                section=passage.section,
+                text=document.text[passage.start : passage.end],
+                span=(passage.start, passage.end),
+                url=document.url,
+                metadata=document.metadata,
+                context=passage.context,
+                language=stored.language,
+            ),
+        )

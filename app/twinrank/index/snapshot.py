@@ -1,7 +1,7 @@
 """Both indexes at one moment, and the only way to read them: through a scope."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,13 +11,16 @@ from pyroaring import BitMap
 from tantivy import Query
 
 from twinrank.domain.conditions import Condition, has
+from twinrank.domain.metadata import DOCUMENT_ID_FIELD, text_field
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex
-from twinrank.index.sparse import SparseReader
+from twinrank.index.sparse import SparseReader, of_rows
 
 LANGUAGE_FIELD = "language"
+
+_SAMPLE = 16
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,45 @@ class Scope:
     def rarity(self, term: str) -> float:
         """BM25's weight for a term, or 0 if no passage has it. It counts hidden passages too."""
         sparse = self._snapshot.sparse
-        holders = min(sparse.frequency(term), sparse.size)
+        holders = min(sparse.frequency("body", term), sparse.size)
         return math.log1p((sparse.size - holders + 0.5) / (holders + 0.5)) if holders else 0.0
+
+    def language_of(self, row: int) -> str:
+        facts, just_it = self._snapshot.facts, BitMap([row])
+        return next(x for x in self.languages if facts.rows(has((LANGUAGE_FIELD, x)), just_it))
+
+    def has_term(self, terms: Iterable[str]) -> bool:
+        holders = self._snapshot.sparse.holders
+        # A few holders usually include a permitted one, and cost less than the restriction.
+        return any(
+            any(row in self._permitted for row in sample)
+            or (len(sample) == _SAMPLE and holders("body", term, self._restriction, 1))
+            for term in terms
+            for sample in [holders("body", term, None, _SAMPLE)]
+        )
+
+    def word_counts(self, words: Iterable[str]) -> dict[str, int]:
+        """How many passages spell each word, for those that some do."""
+        sparse = self._snapshot.sparse
+        known = (word for word in words if sparse.frequency("words", word))
+        counts = {word: sparse.count("words", word, self._restriction) for word in known}
+        return {word: count for word, count in counts.items() if count}
+
+    def rows_of(self, document_id: str) -> list[int]:
+        return list(self._document_rows(document_id) & self._permitted)
+
+    def hides(self, document_id: str) -> bool:
+        """Whether the document exists, but outside this scope. For reviewers' eyes only."""
+        return bool(self._document_rows(document_id) - self._permitted)
+
+    def _document_rows(self, document_id: str) -> BitMap:
+        facts = self._snapshot.facts
+        this = facts.resolve(has((text_field(DOCUMENT_ID_FIELD), document_id)))
+        return facts.rows(this, self._snapshot.live)
+
+    def keyword_scores(self, weights: Mapping[str, float], rows: Sequence[int]) -> dict[int, float]:
+        """BM25 for rows that came from this scope."""
+        return self._snapshot.sparse.search(weights, of_rows(rows), len(rows)) if rows else {}
 
     def keyword_search(self, weights: Mapping[str, float], limit: int) -> dict[int, float]:
         return self._rechecked(self._snapshot.sparse.search(weights, self._restriction, limit))
@@ -63,7 +103,7 @@ class Scope:
         return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))
 
     def holders(self, identifier: str, limit: int) -> list[int]:
-        rows = self._snapshot.sparse.holders(identifier, self._restriction, limit)
+        rows = self._snapshot.sparse.holders("identifiers", identifier, self._restriction, limit)
         return list(self._rechecked(dict.fromkeys(rows, 0.0)))
 
     def keys(self, rows: NDArray[np.int64]) -> np.ndarray:

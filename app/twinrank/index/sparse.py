@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Literal, cast
 
 import tantivy
 from tantivy import Query
@@ -11,6 +11,8 @@ from tantivy import Query
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.sparse_schema import SCHEMA, all_of, any_of
+
+TermField = Literal["body", "words", "identifiers"]
 
 _WRITER_HEAP_BYTES = 48_000_000
 
@@ -36,8 +38,15 @@ class SparseReader:
     def size(self) -> int:
         return self._searcher.num_docs
 
-    def frequency(self, term: str) -> int:
-        return self._searcher.doc_freq("body", term)
+    def frequency(self, field: TermField, term: str) -> int:
+        """Passages with the term, hidden and lately deleted ones included."""
+        return self._searcher.doc_freq(field, term)
+
+    def count(self, field: TermField, term: str, restriction: Query | None) -> int:
+        with _engine_errors():
+            query = _restricted(_has(field, term), restriction)
+            count: int = self._searcher.search(query, 1).count  # type: ignore[attr-defined]
+            return count
 
     def search(
         self, weights: Mapping[str, float], restriction: Query | None, limit: int
@@ -49,11 +58,12 @@ class SparseReader:
         )
         return self._top(query, restriction, limit)
 
-    def holders(self, identifier: str, restriction: Query | None, limit: int) -> list[int]:
-        if not self._searcher.doc_freq("identifiers", identifier):
+    def holders(
+        self, field: TermField, term: str, restriction: Query | None, limit: int
+    ) -> list[int]:
+        if not self.frequency(field, term):
             return []
-        query = Query.term_query(SCHEMA, "identifiers", identifier, "basic")
-        return list(self._top(query, restriction, limit))
+        return list(self._top(_has(field, term), restriction, limit))
 
     def passages(self, rows: Sequence[int]) -> dict[int, StoredPassage]:
         if not rows:
@@ -65,15 +75,23 @@ class SparseReader:
             return dict(zip(self._rows(hits), passages, strict=True))
 
     def _top(self, query: Query, restriction: Query | None, limit: int) -> dict[int, float]:
-        if restriction is not None:
-            query = all_of([query, Query.const_score_query(restriction, 0.0)])
         with _engine_errors():
-            hits = self._searcher.search(query, limit, count=False).hits
+            hits = self._searcher.search(_restricted(query, restriction), limit, count=False).hits
             return dict(zip(self._rows(hits), (score for score, _ in hits), strict=True))
 
     def _rows(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[int]:
         addresses = [address for _, address in hits]
         return cast(list[int], self._searcher.fast_field_values("row", addresses))
+
+
+def _has(field: TermField, term: str) -> Query:
+    return Query.const_score_query(Query.term_query(SCHEMA, field, term, "basic"), 1.0)
+
+
+def _restricted(query: Query, restriction: Query | None) -> Query:
+    if restriction is None:
+        return query
+    return all_of([query, Query.const_score_query(restriction, 0.0)])
 
 
 def of_rows(rows: Sequence[int]) -> Query:

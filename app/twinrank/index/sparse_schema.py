@@ -11,8 +11,8 @@ from tantivy import Occur, Query
 from twinrank.domain.conditions import AllOf, AnyOf, Between, Fact, HasAny, Measure, Not
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.facts import Resolved
-from twinrank.text.analysis import terms
-from twinrank.text.identifiers import identifier_keys
+from twinrank.text.analysis import terms, vocabulary
+from twinrank.text.identifiers import family_of, identifier_keys
 from twinrank.text.markup import indexed_text
 
 _LONGEST_FACT = 64
@@ -25,6 +25,8 @@ def _schema() -> tantivy.Schema:
     builder.add_integer_field("row", indexed=True, fast=True)
     builder.add_text_field("document", tokenizer_name="raw", index_option="basic")
     builder.add_text_field("body", tokenizer_name="whitespace")
+    builder.add_text_field("heading", tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field("words", tokenizer_name="whitespace", index_option="basic")
     builder.add_text_field("identifiers", tokenizer_name="whitespace", index_option="basic")
     builder.add_text_field("facts", tokenizer_name="raw", index_option="basic")
     builder.add_ip_addr_field("measures", fast=True)
@@ -66,7 +68,10 @@ def entries(
         entry.add_integer("row", row)
         entry.add_text("document", passage.document_id)
         entry.add_text("body", " ".join(terms(text, passage.language)))
-        entry.add_text("identifiers", " ".join(identifier_keys(text)))
+        entry.add_text("heading", " ".join(terms(passage.context, passage.language)))
+        entry.add_text("words", " ".join(vocabulary(text)))
+        keys = identifier_keys(text)
+        entry.add_text("identifiers", " ".join(keys | set(filter(None, map(family_of, keys)))))
         entry.add_bytes("passage", passage.model_dump_json().encode())
         for term in fact_terms:
             entry.add_text("facts", term)

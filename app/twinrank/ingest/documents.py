@@ -15,6 +15,7 @@ from twinrank.store import documents, jobs, pending
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
+from twinrank.text.detection import language_of
 
 
 def _missing(document_id: str) -> NotFound:
@@ -69,7 +70,9 @@ class Documents:
             if stored := documents.load(connection, collection, [document_id]).get(document_id):
                 latest = patch.apply(stored.document)
                 if not latest.same_as(stored.document):
-                    documents.put(connection, collection, [replace(stored, document=latest)])
+                    language = language_of(latest, collection.settings.language)
+                    patched = replace(stored, document=latest, language=language)
+                    documents.put(connection, collection, [patched])
             pending.amend(connection, collection, document_id, patch)
             for waiting in pending.of_document(connection, collection, document_id):
                 latest = as_written(waiting, latest, collection)

@@ -8,6 +8,8 @@ from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers import is_readable, read_file
 
+_BEIR_CORPUS = "corpus.jsonl"
+
 
 @dataclass
 class Reading:
@@ -41,6 +43,9 @@ def _files(root: Path) -> Iterator[tuple[Path, str]]:
     """Each file, with the name that its id comes from. Hidden files and folders are left out."""
     if not root.is_dir():
         yield root, root.name
+        return
+    if (root / _BEIR_CORPUS).is_file() and (root / "qrels").is_dir():
+        yield root / _BEIR_CORPUS, _BEIR_CORPUS
         return
     for path in sorted(root.rglob("*")):
         below = path.relative_to(root)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from twinrank.store.documents import Chunked
 from twinrank.store.jobs import JobRecord
 from twinrank.store.pending import Pending
 from twinrank.text.chunking import Chunker
+from twinrank.text.detection import declared_language, language_of
 from twinrank.text.markup import indexed_text
 
 UPSERT = "upsert"
@@ -76,14 +78,18 @@ class UpsertJob:
             collection.generation.name, collection.generation.revision
         )
         chunker = Chunker(tokenizer, collection.settings.chunking.max_tokens)
+        expected = collection.settings.language
         chunked: dict[str, Chunked] = {}
         for document in batch:
             report(0)
             old = stored.get(document.id)
             if old and (old.document.title, old.document.text) == (document.title, document.text):
-                chunked[document.id] = old
+                same = declared_language(document) == declared_language(old.document)
+                language = old.language if same else language_of(document, expected)
+                chunked[document.id] = replace(old, language=language)
                 continue
-            new = chunked[document.id] = Chunked(document, chunker.split(document), [])
+            new = Chunked(document, chunker.split(document), [], language_of(document, expected))
+            chunked[document.id] = new
             new.hashes.extend(map(vectors.key_for, _texts(new)))
         return chunked
 
@@ -136,7 +142,8 @@ def _commit(
         counts["passages"] += len(parts.passages)
         counts["restricted"] += bool(document.access and document.access.is_restricted)
         if outcome != "unchanged":
-            changed.append(Chunked(document, parts.passages, parts.hashes))
+            language = declared_language(document) or parts.language
+            changed.append(replace(parts, document=document, language=language))
     needed = {text_hash: embedded[text_hash] for each in changed for text_hash in each.hashes}
     vectors.add(connection, collection.generation.id, needed)
     documents.put(connection, collection, changed)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
 from twinrank.domain.jobs import JobError
 from twinrank.store import jobs
+from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
 
@@ -47,6 +48,12 @@ class JobRunner:
             thread = threading.Thread(target=self._serve, args=[kind], name=kind, daemon=True)
             self._threads.append(thread)
             thread.start()
+
+    def submit(self, collection: CollectionRecord, kind: str, params: dict[str, Any]) -> JobRecord:
+        with self._database.write() as connection:
+            job = jobs.create(connection, collection, kind, params)
+        self.wake(kind)
+        return job
 
     def wake(self, kind: str) -> None:
         self._wakers[kind].set()

@@ -24,6 +24,8 @@ class ModelCard(BaseModel):
     runtime: Runtime
     max_tokens: int
     inputs: list[str]
+    multilingual: bool = False
+    english: bool = True
     dimension: int = 1
     query_prompt: str = ""
     passage_prompt: str = ""
@@ -37,6 +39,10 @@ class ModelCard(BaseModel):
     @property
     def precision(self) -> str:
         return "int8" if self.runtime == "openvino" else "f32"
+
+    def knows(self, language: str) -> bool:
+        """A model for one other language is taken to have been chosen for this one."""
+        return self.multilingual or self.english == (language == "en")
 
 
 class Embedder(Protocol):

@@ -19,6 +19,8 @@ from twinrank.models.order import CARD_FILE, Order
 from twinrank.models.workers import Workers, usable_cores
 
 _LEAST_AGREEMENT = 0.95
+_MULTILINGUAL_VOCABULARY = 100_000
+_ENGLISH_TOKENS_A_WORD = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,12 @@ def prepare(order: Order) -> None:
     load = torch_runtime.load_encoder if is_embedder else torch_runtime.load_cross_encoder
     model = load(order.name, revision, "cpu")
     model.tokenizer.backend_tokenizer.save(str(order.folder / "tokenizer.json"))
+    english = " ".join(question for question, _ in order.samples)
     card = ModelCard(
+        # A vocabulary gives a model's languages away: by its size, or by how it splits English.
+        multilingual=len(model.tokenizer) >= _MULTILINGUAL_VOCABULARY,
+        english=len(model.tokenizer.tokenize(english))
+        < _ENGLISH_TOKENS_A_WORD * len(english.split()),
         name=order.name,
         revision=revision,
         runtime="sentence-transformers",

@@ -27,7 +27,7 @@ def streamline_embedder(model: Any) -> None:
 def _split(fused: nn.Linear, parts: int) -> nn.ModuleList:
     linears = nn.ModuleList()
     for part, weight in enumerate(fused.weight.chunk(parts)):
-        linear = nn.Linear(*reversed(weight.shape), bias=False)
+        linear = nn.Linear(fused.in_features, len(weight), bias=False)
         linear.weight = nn.Parameter(weight.clone())
         if fused.bias is not None:
             linear.bias = nn.Parameter(fused.bias.chunk(parts)[part].clone())

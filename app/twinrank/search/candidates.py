@@ -1,7 +1,7 @@
 """What the retrievers found. Every later stage is a pure function of it and the logits."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,21 @@ class Side:
     def found(self) -> NDArray[np.bool_]:
         return np.isfinite(self.ranks)
 
-    def scaled(self) -> Scores:
-        """Its best hit is 1; its worst, and all that it missed, 0."""
-        hits = self.scores[self.found]
+    def scaled(self, normalisation: Literal["minmax", "zscore"] = "minmax") -> Scores:
+        """Its worst hit, and all that it missed, are 0. Its best is 1, or about 1 by z-score."""
+        found = self.found
+        hits = self.scores[found]
         if not len(hits) or hits.max() == hits.min():
-            return self.found.astype(np.float64)
-        return np.where(self.found, (self.scores - hits.min()) / (hits.max() - hits.min()), 0.0)
+            return found.astype(np.float64)
+        unit = hits.max() - hits.min() if normalisation == "minmax" else _SPREAD * hits.std()
+        return np.where(found, (self.scores - hits.min()) / unit, 0.0)
+
+    def within(self, depth: int) -> "Side":
+        return replace(self, ranks=np.where(self.ranks <= depth, self.ranks, np.inf))
+
+
+# The best of a hundred hits lies about this many standard deviations above the worst.
+_SPREAD = 5
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,21 @@ class Candidates:
     dense: Side
     lifts: Scores
     """What each gains for holding rare identifiers of the query."""
+    dense_trust: float = 1.0
+    """Less than 1 where the embedder is weak in the question's language."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def found(self) -> NDArray[np.bool_]:
+        return self.sparse.found | self.dense.found | (self.lifts > 0)
+
+    def within(self, sparse_depth: int, dense_depth: int) -> "Candidates":
+        """What a shallower search would have found; a depth of 0 leaves a side out."""
+        return replace(
+            self,
+            sparse=self.sparse.within(sparse_depth),
+            dense=self.dense.within(dense_depth),
+            lifts=self.lifts if sparse_depth else np.zeros(len(self)),
+        )

@@ -1,35 +1,81 @@
-"""Makes one list of the two retrievers' findings."""
+"""Makes one list of the two retrievers' findings, in one of four ways."""
 
 import numpy as np
 
 from twinrank.domain.profiles import FusionSettings
 from twinrank.search.candidates import Candidates, Indices, Scores, best_first
-from twinrank.search.identifier_rule import DECISIVE_LIFT
 
 _MOST_PROMOTED = 10
+_RANK_FEATURE_K = 10
 
 
 def reciprocal_rank_fusion(candidates: Candidates, settings: FusionSettings) -> Scores:
     """Cormack, Clarke and Buettcher, SIGIR 2009."""
+    dense_weight = settings.dense_weight * candidates.dense_trust
     sparse = settings.sparse_weight / (settings.k + candidates.sparse.ranks)
-    return sparse + settings.dense_weight / (settings.k + candidates.dense.ranks)
+    return sparse + dense_weight / (settings.k + candidates.dense.ranks)
 
 
 def weighted_scores(candidates: Candidates, settings: FusionSettings) -> Scores:
-    dense, sparse = candidates.dense, candidates.sparse
-    # A side that found nothing, or did not run, leaves the whole say to the other.
-    alpha = settings.alpha if dense.found.any() and sparse.found.any() else float(dense.found.any())
-    return alpha * dense.scaled() + (1 - alpha) * sparse.scaled()
+    dense = settings.alpha * candidates.dense_trust
+    alpha = dense / (dense + 1 - settings.alpha)
+    if not (candidates.dense.found.any() and candidates.sparse.found.any()):
+        alpha = float(candidates.dense.found.any())
+    scaled = [side.scaled(settings.normalisation) for side in (candidates.sparse, candidates.dense)]
+    return (1 - alpha) * scaled[0] + alpha * scaled[1]
+
+
+def cascade(candidates: Candidates, settings: FusionSettings) -> Scores:
+    """The first side's pool in the second's order, then whatever else the second found."""
+    first, second = candidates.sparse, candidates.dense
+    if settings.first == "dense":
+        first, second = second, first
+    order = np.lexsort((first.ranks, -np.nan_to_num(second.scores, nan=-1), ~first.found))
+    scores: Scores = 1 / (1 + order.argsort())
+    return scores
+
+
+def features(candidates: Candidates) -> Scores:
+    """A row a candidate, a column for each of `LearnedWeights`."""
+    sparse, dense, k = candidates.sparse, candidates.dense, _RANK_FEATURE_K
+    trust = candidates.dense_trust
+    return np.column_stack(
+        [
+            sparse.scaled(),
+            dense.scaled() * trust,
+            k / (k + sparse.ranks),
+            k / (k + dense.ranks) * trust,
+            sparse.found & dense.found,
+        ]
+    )
+
+
+def learned(candidates: Candidates, settings: FusionSettings) -> Scores:
+    scores: Scores = features(candidates) @ np.array([weight for _, weight in settings.learned])
+    return scores
+
+
+_METHODS = {
+    "rrf": reciprocal_rank_fusion,
+    "weighted": weighted_scores,
+    "cascade": cascade,
+    "learned": learned,
+}
 
 
 def fuse(candidates: Candidates, settings: FusionSettings) -> tuple[Scores, Indices]:
     """Each candidate's fused score, and their order with holders of rare identifiers promoted."""
-    scores = reciprocal_rank_fusion(candidates, settings)
-    order = best_first(scores)
-    if not candidates.lifts.any():
-        return scores, order
-    lifted = scores / (scores.max() or 1) / DECISIVE_LIFT + candidates.lifts
-    holders = [index for index in best_first(lifted) if candidates.lifts[index]]
-    unpromoted = holders[_MOST_PROMOTED:]
-    lifted[unpromoted] -= candidates.lifts[unpromoted]
-    return scores, np.lexsort((np.arange(len(scores)), -lifted))
+    both = candidates.sparse.found.any() and candidates.dense.found.any()
+    # With one list there is nothing to fuse, and no setting may disturb its order.
+    scores = (
+        _METHODS[settings.method](candidates, settings)
+        if both
+        else (reciprocal_rank_fusion(candidates, FusionSettings(k=settings.k)))
+    )
+    keys = scores
+    if candidates.lifts.any():
+        keys = (scores - scores.min()) / (np.ptp(scores) or 1) / 2
+        holders = best_first(np.where(candidates.lifts > 0, keys + candidates.lifts, -np.inf))
+        keys[holders[:_MOST_PROMOTED]] += candidates.lifts[holders[:_MOST_PROMOTED]]
+    order = best_first(keys)
+    return scores, order[candidates.found[order]]

@@ -6,60 +6,99 @@ from twinrank.domain.passages import StoredPassage
 from twinrank.domain.profiles import RankingSettings
 from twinrank.index.snapshot import Scope
 from twinrank.models.base import ModelCard, Reranker
-from twinrank.search import relevance
+from twinrank.search import verdict
 from twinrank.search.candidates import Candidates, Indices, Scores
 from twinrank.search.fusion import fuse
 from twinrank.search.question import Question
 from twinrank.search.ranking import Ranking, blend
+from twinrank.search.relevance import Evidence
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.search.windows import best_window
 from twinrank.text.analysis import terms
 from twinrank.text.markup import indexed_text
 
+LEADERS = 5
+"""The passages that a bot gets by default."""
+
 
 class Inquiry:
+    """It can be ranked again under other settings, and repeats no model call when it is."""
+
     def __init__(
         self,
         question: Question,
+        language: str,
         candidates: Candidates,
         scope: Scope,
         embedder: ModelCard,
         stopwatch: Stopwatch,
     ) -> None:
         self.question = question
+        self.language = language
         self.candidates = candidates
-        self._scope = scope
+        self.scope = scope
+        self.stopwatch = stopwatch
         self._embedder = embedder
-        self._stopwatch = stopwatch
+        self._logits = np.full(len(candidates), np.nan)
         self._passages: dict[int, StoredPassage] = {}
 
     def rank(self, settings: RankingSettings, limit: int, reranker: Reranker | None) -> Ranking:
-        with self._stopwatch.stage("fusion"):
-            fused_scores, fused_order = fuse(self.candidates, settings.fusion)
-        logits = np.full(len(self.candidates), np.nan)
-        if reranker is None or not len(self.candidates):
+        depth = max(settings.retrieval.depth, limit)
+        candidates = self.candidates.within(depth, depth)
+        with self.stopwatch.stage("fusion"):
+            fused_scores, fused_order = fuse(candidates, settings.fusion)
+        logits = np.full(len(candidates), np.nan)
+        if reranker is None or not len(fused_order):
             return Ranking(fused_scores, fused_order, logits, fused_order)
-        with self._stopwatch.stage("rerank"):
+        with self.stopwatch.stage("rerank"):
             shortlist, rest = np.split(fused_order, [max(settings.rerank.depth, limit)])
-            windows = (best_window(self.question, each) for each in self.passages(shortlist))
-            logits[shortlist] = reranker.score([(self.question.text, text) for text in windows])
-            order = np.concatenate([blend(self.candidates, shortlist, logits, settings), rest])
+            # A reranker would only add noise in a language that it does not know.
+            if reranker.card.knows(self.language):
+                logits[shortlist] = self._judge(shortlist, reranker)
+            order = np.concatenate([blend(candidates, shortlist, logits, settings), rest])
         return Ranking(fused_scores, fused_order, logits, order)
 
     def passages(self, indices: Indices) -> list[StoredPassage]:
         rows = self.candidates.rows[indices].tolist()
         unread = [row for row in rows if row not in self._passages]
-        self._passages.update(zip(unread, self._scope.passages(unread), strict=True))
+        self._passages.update(zip(unread, self.scope.passages(unread), strict=True))
         return [self._passages[row] for row in rows]
 
-    def coverage(self, indices: Indices) -> Scores:
-        texts = ((indexed_text(p.context, p.text), p.language) for p in self.passages(indices))
-        return np.array([self.question.coverage(set(terms(*text))) for text in texts])
-
-    def relevance(self, ranking: Ranking, indices: Indices) -> Scores:
-        model, candidates = self._embedder, self.candidates
-        span = model.related - model.unrelated
-        closeness = (candidates.dense.scores[indices] - model.unrelated) / span
-        return relevance.estimate(
-            self.coverage(indices), closeness, ranking.logits[indices], candidates.lifts[indices]
+    def scores(self, ranking: Ranking, count: int) -> Scores:
+        """The relevance of the first `count` of the ranking. It never rises down the list."""
+        top = ranking.order[: max(count, LEADERS)]
+        unmatched = verdict.unmatched_identifiers(self.question, self.passages(top[:LEADERS]))
+        scores = self.evidence(ranking, top).relevance() * verdict.discount(
+            self.question, unmatched
         )
+        # The order draws on evidence that the estimates may not, so the two can disagree a little.
+        # The leaders share out their estimates best first, and no later score rises above them.
+        scores[:LEADERS] = np.sort(scores[:LEADERS])[::-1]
+        for place in range(LEADERS, len(scores)):
+            scores[place] = min(scores[place], scores[place - 1] * 0.999)
+        return scores[:count]
+
+    def confidence(self, ranking: Ranking) -> float:
+        return float(self.scores(ranking, 1).max(initial=0))
+
+    def forget_passages(self) -> None:
+        """Free their text. It is read again if needed."""
+        self._passages.clear()
+
+    def evidence(self, ranking: Ranking, indices: Indices) -> Evidence:
+        texts = ((indexed_text(p.context, p.text), p.language) for p in self.passages(indices))
+        coverage = np.array([self.question.coverage(set(terms(*text))) for text in texts])
+        model, cosines = self._embedder, self.candidates.dense.scores[indices]
+        closeness = (cosines - model.unrelated) / (model.related - model.unrelated)
+        if not model.knows(self.language):
+            closeness = np.full(len(indices), np.nan)
+        return Evidence(
+            coverage, closeness, ranking.logits[indices], self.candidates.lifts[indices]
+        )
+
+    def _judge(self, indices: Indices, reranker: Reranker) -> Scores:
+        unread = indices[np.isnan(self._logits[indices])]
+        if len(unread):
+            windows = (best_window(self.question, each) for each in self.passages(unread))
+            self._logits[unread] = reranker.score([(self.question.text, text) for text in windows])
+        return self._logits[indices]

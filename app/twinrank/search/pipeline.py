@@ -4,16 +4,17 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from twinrank.auth.caller import Action, Caller
-from twinrank.domain.profiles import ProfileVersion
-from twinrank.domain.search import SearchReply, SearchRequest
+from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
+from twinrank.domain.search import Audience, SearchReply, SearchRequest
 from twinrank.index.indexes import Indexes
+from twinrank.models.base import Reranker
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
-from twinrank.search.inquiry import Inquiry
 from twinrank.search.results import select
-from twinrank.search.retrieval import retrieve
+from twinrank.search.retrieval import Retriever
 from twinrank.search.scope import open_scope
 from twinrank.search.stopwatch import Stopwatch
+from twinrank.search.verdict import unmatched_identifiers
 from twinrank.store.collections import CollectionRecord
 
 _FAN_OUT_THREADS = 16
@@ -32,31 +33,42 @@ class Pipeline:
         stopwatch = Stopwatch()
         if request.explain or request.overrides is not None:
             caller.require(Action.REVIEW)
-        profile = self._profiles.get(request.profile or collection.settings.profile)
+        profile = self.profile(collection, request.profile)
         settings = profile.settings
         if request.overrides:
             settings = settings.overridden(request.overrides)
-        scope = open_scope(self._indexes, caller, collection, request)
-        embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
-        question, candidates = retrieve(
-            request.query,
-            scope,
-            request.mode,
-            max(settings.retrieval.depth, request.limit),
-            lambda text: embedder.embed_queries([text])[0],
-            self._fan_out,
-            stopwatch,
-        )
-        inquiry = Inquiry(question, candidates, scope, embedder.card, stopwatch)
-        reranks = settings.rerank.enabled if request.rerank is None else request.rerank
-        reranker = self._models.reranker(settings.rerank.model) if reranks else None
-        results = select(inquiry, inquiry.rank(settings, request.limit, reranker), request)
+        depth = max(settings.retrieval.depth, request.limit)
+        retriever = self.retriever(caller, collection, request)
+        inquiry = retriever.inquire(request.query, request.mode, settings, depth, stopwatch)
+        ranking = inquiry.rank(settings, request.limit, self.reranker(settings, request.rerank))
+        scores = inquiry.scores(ranking, request.limit)
+        results = select(inquiry, ranking, scores, request)
+        confidence = float(scores.max(initial=0))
+        returned = inquiry.passages(ranking.order[: len(results)])
         return SearchReply(
             results=results,
+            answerable=bool(results) and confidence >= settings.abstention.threshold,
+            confidence=confidence,
+            unmatched_identifiers=unmatched_identifiers(inquiry.question, returned),
+            corrections=inquiry.question.corrections,
             search_id=uuid.uuid4().hex,
             profile=ProfileVersion(name=profile.name, version=profile.version),
             took_ms=stopwatch.timings(),
         )
+
+    def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
+        return self._profiles.get(name or collection.settings.profile)
+
+    def retriever(
+        self, caller: Caller, collection: CollectionRecord, audience: Audience
+    ) -> Retriever:
+        scope = open_scope(self._indexes, caller, collection, audience)
+        embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
+        return Retriever(scope, embedder, self._fan_out)
+
+    def reranker(self, settings: RankingSettings, wanted: bool | None = None) -> Reranker | None:
+        enabled = settings.rerank.enabled if wanted is None else wanted
+        return self._models.reranker(settings.rerank.model) if enabled else None
 
     def close(self) -> None:
         self._fan_out.shutdown()

@@ -26,6 +26,6 @@ def blend(
 ) -> Indices:
     """The shortlist, reordered. Alone the reranker spoils good lists, so the retrievers vote."""
     weight = settings.rerank.weight
-    keys = weight * np.clip(logits / _LOGIT_SCALE, -1, 1) + candidates.lifts
+    keys = weight * np.nan_to_num(logits / _LOGIT_SCALE).clip(-1, 1) + candidates.lifts
     keys += (1 - weight) * weighted_scores(candidates, settings.fusion)
     return shortlist[np.lexsort((shortlist, -keys[shortlist]))]

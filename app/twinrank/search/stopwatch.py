@@ -19,6 +19,13 @@ class Stopwatch:
         yield
         self._seconds[name] += time.perf_counter() - start
 
+    def lap(self, name: str) -> None:
+        """Record the time since the start."""
+        self._seconds[name] = time.perf_counter() - self._start
+
+    def milliseconds(self, name: str) -> float:
+        return round(self._seconds[name] * 1000, 2)
+
     def timings(self) -> Timings:
-        seconds = self._seconds | {"total": time.perf_counter() - self._start}
-        return Timings(**{name: round(value * 1000, 2) for name, value in seconds.items()})
+        self.lap("total")
+        return Timings(**{name: self.milliseconds(name) for name in Timings.model_fields})

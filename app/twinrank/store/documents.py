@@ -23,6 +23,8 @@ class Chunked:
     document: Document
     passages: list[Passage]
     hashes: list[bytes]
+    language: str
+    """The one it is analysed in: declared, detected or the collection's."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def load(
                 _document(row, row.text),
                 [Passage(p.id, p.start, p.end, tuple(p.section), p.context) for p in own],
                 [piece.text_hash for piece in own],
+                row.language,
                 row.first_row,
             )
     return stored
@@ -81,19 +84,19 @@ def page(
 
 def outlines(
     connection: sa.Connection, collection: CollectionRecord, through: int
-) -> Iterator[tuple[Document, range]]:
-    """The documents not changed since sequence `through`, without their text, and their rows."""
+) -> Iterator[tuple[Document, str, range]]:
+    """Documents unchanged since sequence `through`, without text; their language and rows."""
     logged = sa.and_(
         changes.c.collection_id == documents.c.collection_id,
         changes.c.document_id == documents.c.id,
     )
     select = (
-        sa.select(documents.c.id, documents.c.fields, documents.c.first_row, documents.c.passages)
+        sa.select(*(column for column in documents.c if column.name != "text"))
         .join(changes, logged)
         .where(documents.c.collection_id == collection.id, changes.c.sequence <= through)
     )
     for row in connection.execute(select):
-        yield _document(row, ""), range(row.first_row, row.first_row + row.passages)
+        yield _document(row, ""), row.language, range(row.first_row, row.first_row + row.passages)
 
 
 def changed_since(
@@ -122,6 +125,7 @@ def put(connection: sa.Connection, collection: CollectionRecord, batch: Sequence
                 "id": document.id,
                 "first_row": row,
                 "passages": len(each.passages),
+                "language": each.language,
                 "fields": document.model_dump(mode="json", exclude={"id", "text"}),
                 "text": document.text,
             }

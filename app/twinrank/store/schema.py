@@ -63,6 +63,7 @@ documents = sa.Table(
     _required("id", sa.Text, primary_key=True),
     _required("first_row", sa.BigInteger),
     _required("passages", sa.Integer),
+    _required("language", sa.Text),
     _required("fields", sa.JSON),
     _required("text", sa.Text),
 )

@@ -19,6 +19,8 @@ _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _LONGEST_WORD = 64
+_LONGEST_SPELLABLE = 24
+UNSTEMMED = ""
 
 
 def words(text: str) -> list[str]:
@@ -35,6 +37,16 @@ def fold_accents(word: str) -> str:
         return word
     bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
     return unicodedata.normalize("NFC", bare).translate(_STROKED)
+
+
+def is_spellable(word: str) -> bool:
+    """Whether a misspelling of it could be mended."""
+    return 3 <= len(word) <= _LONGEST_SPELLABLE and word.isalpha()
+
+
+def vocabulary(text: str) -> set[str]:
+    """The text's words as spelt, without accents, for mending misspelt ones."""
+    return set(filter(is_spellable, terms(text, UNSTEMMED)))
 
 
 def term(word: str, language: str) -> str:
@@ -58,7 +70,7 @@ def _terms(text: str, language: str) -> tuple[str, ...]:
     return tuple(term(word, language) for word in words(text))
 
 
-_remembered_terms = lru_cache(maxsize=100_000)(_terms)
+_remembered_terms = lru_cache(maxsize=150_000)(_terms)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.]+[A-Za-z0-9]+)*")
@@ -9,24 +10,51 @@ _HAS_MARK = re.compile(r"[0-9_]").search
 _HEXADECIMAL = re.compile(r"0x([0-9a-f]+)|((?=.*[0-9])[0-9a-f]{8})")
 _PREFIXED_NUMBER = re.compile(r"([a-z]+)[-_]?0*([0-9]+)")
 _NEEDLESS_SEPARATOR = re.compile(r"(?<=[a-z])-|-(?=[a-z])")
-_QUANTITY = re.compile(r"[0-9]+\.[0-9]+|[0-9]+-?(?:[kmgt]i?b|[mg]hz|[kmg]bps|ms|th|[a-z]{3,})")
+_DATE_OR_QUANTITY = re.compile(
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:t[0-9]{2})?|[0-9]{4}-[0-9]{2,4}|[0-9]+\.[0-9]+z?"
+    r"|[0-9.]+-?(?:[kmgt]i?b|[mg]hz|ms|s|st|nd|rd|th|[a-z]{3,})"
+)
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"))
 _SHORTEST, _LONGEST = 5, 100
+_LONGEST_PREFIX = 6
+_DISTINCTIVE_DIGITS = 6
 
 
 @dataclass(frozen=True)
 class Identifier:
     text: str
     """As the query spelt it."""
-    key: str
-    """The form that all its spellings share."""
+    keys: tuple[str, ...]
+    """What it may be indexed under, likeliest first."""
+    before: str
+    """The few words in front of it, which tell an error code from an order number."""
+    tentative: bool = False
+    """A word and a number, such as `ora 942`: a code only if the collection has such codes."""
+
+    @property
+    def family(self) -> str | None:
+        return family_of(self.keys[0])
+
+    @property
+    def is_technical(self) -> bool:
+        """Whether only software writes it this way: hexadecimal, or a constant's name."""
+        return self.text[:2].lower() == "0x" or "_" in self.text
+
+
+def family_of(key: str) -> str | None:
+    """The key that a code such as `ORA-01555` shares with its siblings."""
+    code = _PREFIXED_NUMBER.fullmatch(key)
+    return f"{code[1]}*" if code else None
 
 
 def _is_identifier(word: str) -> bool:
-    if not _SHORTEST <= len(word) <= _LONGEST or _QUANTITY.fullmatch(word):
+    if len(word) > _LONGEST or (len(word) < _SHORTEST and not word.startswith("0x")):
         return False
+    if _HEXADECIMAL.fullmatch(word) or "_" in word:
+        return True
     digits = sum(map(str.isdigit, word))
-    return "_" in word or digits >= 3 or (digits == 2 and bool(_PREFIXED_NUMBER.fullmatch(word)))
+    enough = digits >= 3 or (digits == 2 and bool(_PREFIXED_NUMBER.fullmatch(word)))
+    return enough and not _DATE_OR_QUANTITY.fullmatch(word)
 
 
 def _key(word: str) -> str:
@@ -38,22 +66,35 @@ def _key(word: str) -> str:
     return _NEEDLESS_SEPARATOR.sub("", word)
 
 
-def _compounds(text: str) -> list[str]:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_DASHES)
-    marked = " ".join(filter(_HAS_MARK, text.split()))
-    return list(filter(_HAS_MARK, _COMPOUND.findall(marked)))
+def _normalised(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_DASHES)
 
 
 def identifier_keys(text: str) -> set[str]:
     """The keys of the identifiers that a passage holds, alone or inside longer names."""
-    words: set[str] = set()
-    for compound in _compounds(text):
-        whole = compound.lower()
-        words.update((whole,), *(re.split(cut, whole) for cut in (r"\.", r"[-.]", r"[-_.]")))
+    marked = " ".join(filter(_HAS_MARK, _normalised(text).lower().split()))
+    words = set(filter(_HAS_MARK, _COMPOUND.findall(marked)))
+    for whole in list(words):
+        words.update(*(re.split(cut, whole) for cut in (r"\.", r"[-.]", r"[-_.]")))
     return {_key(word) for word in words if _is_identifier(word)}
 
 
 def identifiers_in(query: str) -> list[Identifier]:
-    found = (Identifier(word, _key(word.lower())) for word in _compounds(query))
-    return list({each.key: each for each in found if _is_identifier(each.text.lower())}.values())
+    return list({each.keys[0]: each for each in _identifiers(_normalised(query))}.values())
+
+
+def _identifiers(query: str) -> Iterator[Identifier]:
+    compounds = _COMPOUND.findall(query) if _HAS_MARK(query) else []
+    for place, text in enumerate(compounds):
+        word, earlier = text.lower(), compounds[max(0, place - 3) : place]
+        before = " ".join(earlier).lower()
+        prefix = earlier[-1] if earlier else ""
+        if word.isdigit() and prefix.isalpha() and len(prefix) <= _LONGEST_PREFIX:
+            joined = f"{prefix.lower()}-{word}"
+            if _is_identifier(joined):
+                yield Identifier(f"{prefix} {text}", (_key(joined),), before, tentative=True)
+        if _is_identifier(word):
+            # An article may write `KB 4033369` for the customer's `KB4033369`.
+            code = _PREFIXED_NUMBER.fullmatch(word)
+            bare = (_key(code[2]),) if code and len(code[2]) >= _DISTINCTIVE_DIGITS else ()
+            yield Identifier(text, (_key(word), *bare), before)

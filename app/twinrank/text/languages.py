@@ -4,9 +4,8 @@ from functools import cache
 
 import tantivy
 
-from twinrank.domain.documents import Document
-
 ENGLISH = "en"
+MULTI = "multi"
 
 _NAMES = {
     "ar": "arabic", "ca": "catalan", "cs": "czech", "da": "danish", "de": "german",
@@ -17,6 +16,7 @@ _NAMES = {
     "pt": "portuguese", "ro": "romanian", "ru": "russian", "sr": "serbian", "sv": "swedish",
     "ta": "tamil", "tr": "turkish",
 }  # fmt: skip
+KNOWN = frozenset([*_NAMES, "bg", "bn", "he", "ja", "ko", "sk", "th", "uk", "vi", "zh"])
 _WITH_STOP_WORDS = frozenset("da de en es fi fr hu it nb nl no pt ru sv".split())
 
 # Tantivy's English list is short, and keeps the words that questions are framed with.
@@ -30,17 +30,6 @@ _ENGLISH_FRAMING = """
 def primary_tag(tag: str) -> str:
     """`de` for `de-AT` or `DE_at`."""
     return tag.replace("_", "-").partition("-")[0].lower()
-
-
-def language_of(document: Document, collection_language: str) -> str:
-    locale = document.metadata.get("locale")
-    declared = document.language or (locale if isinstance(locale, str) else None)
-    tag = primary_tag(declared or "")
-    return (
-        tag
-        if tag.isascii() and tag.isalpha() and len(tag) in (2, 3)
-        else primary_tag(collection_language)
-    )
 
 
 def stemmer_name(language: str) -> str | None:

@@ -1,0 +1,148 @@
+"""Labelled questions, and what evaluating or tuning on them finds."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+
+from twinrank.domain import limits
+from twinrank.domain.documents import DocumentId
+from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.domain.search import Audience, QueryText
+from twinrank.domain.shapes import Label, Name, Reply, Strict
+
+Run = Literal["sparse", "dense", "fused", "reranked"]
+Outcome = Literal[
+    "found", "lost_in_rerank", "lost_in_fusion", "missed_by_both", "filtered_out", "not_in_corpus"
+]
+Metrics = dict[str, float]
+
+NDCG = "ndcg@10"
+
+
+def _graded(relevant: Any) -> Any:
+    if isinstance(relevant, list) and all(type(each) in (str, int) for each in relevant):
+        return dict.fromkeys(map(str, relevant), 1)
+    return relevant
+
+
+Grades = dict[DocumentId, Annotated[int, Field(ge=0, le=100)]]
+
+
+class LabelledQuestion(Audience):
+    id: DocumentId
+    query: QueryText
+    relevant: Annotated[
+        Grades,
+        Field(max_length=1000),
+        BeforeValidator(_graded, json_schema_input_type=Grades | list[DocumentId]),
+    ]
+    """Grades by document id, or a list of ids. Empty means that nothing answers it."""
+    answer: QueryText | None = None
+    """Text that the right passage contains. The label then outlives re-chunking."""
+    tags: list[Label] = Field(default_factory=list, max_length=32)
+    group: Label | None = None
+    """Shared by paraphrases of one question. Left out, those with the same labels are a group."""
+
+    @property
+    def grades(self) -> dict[str, int]:
+        return {document: grade for document, grade in self.relevant.items() if grade}
+
+
+_EXAMPLE: dict[str, Any] = {"id": "q1", "query": "send it back", "relevant": ["store/returns"]}
+
+
+class EvaluationRequest(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"questions": [_EXAMPLE]}]})
+
+    questions: list[LabelledQuestion] = Field(min_length=1, max_length=limits.QUESTIONS)
+    profile: Name | None = None
+    overrides: dict[str, dict[str, Any]] | None = None
+    """Settings to try in place of the profile's."""
+
+    @field_validator("questions")
+    @classmethod
+    def _distinct(cls, questions: list[LabelledQuestion]) -> list[LabelledQuestion]:
+        for question_id, count in Counter(each.id for each in questions).most_common(1):
+            if count > 1:
+                raise ValueError(f"the id {question_id!r} appears {count} times; use it once")
+        return questions
+
+
+class QuestionResult(Reply):
+    id: str
+    query: str
+    outcome: Outcome
+    ranks: dict[Run, int | None]
+    """The place of the first right passage in each run."""
+    ndcg: float | None
+    """nDCG@10 of the final order; `null` if nothing should answer."""
+    answerable: bool
+    confidence: float
+    broken_label: str | None
+    """Why the label no longer fits the collection."""
+
+
+class Slice(Reply):
+    questions: int
+    runs: dict[Run, Metrics]
+
+
+class AbstentionRates(Reply):
+    answered: float | None
+    """Of the questions that have an answer, the share called answerable."""
+    escalated: float | None
+    """Of the questions that have none, the share called unanswerable."""
+
+
+class Evaluation(Reply):
+    collection: str
+    profile: ProfileVersion
+    cutoff: int
+    """The fused passages that reach the reranker."""
+    runs: dict[Run, Metrics]
+    intervals: dict[Run, dict[str, tuple[float, float]]]
+    """95% intervals, from resampling groups of questions."""
+    latency_ms: dict[Run, Metrics]
+    outcomes: dict[Outcome, int]
+    """Of the questions that have an answer."""
+    by_kind: dict[str, Slice]
+    by_tag: dict[str, Slice]
+    abstention: AbstentionRates
+    advice: list[str]
+    questions: list[QuestionResult]
+
+
+class QuestionChange(Reply):
+    id: str
+    query: str
+    before: float
+    after: float
+
+
+class Comparison(Reply):
+    """Two sets of scores on the same questions."""
+
+    before: float
+    after: float
+    p_value: float
+    """Two-sided, from a paired permutation test on groups of questions."""
+    wins: list[QuestionChange]
+    losses: list[QuestionChange]
+
+    @property
+    def gain(self) -> float:
+        return self.after - self.before
+
+
+class Tuning(Reply):
+    collection: str
+    profile: ProfileVersion
+    proposal: RankingSettings | None
+    """`null` when the gain is within noise, or the questions are too few."""
+    changes: dict[str, tuple[Any, Any]]
+    verdict: str
+    ranking: Comparison | None
+    """Cross-validated nDCG@10: each question is scored by settings chosen without its group."""
+    abstention: Comparison | None
+    """Cross-validated balanced accuracy of `answerable`."""

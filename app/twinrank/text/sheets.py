@@ -1,0 +1,111 @@
+"""CSV, TSV and Excel sheets, as people save them, read into records."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from pathlib import PurePosixPath
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from twinrank.domain import limits
+from twinrank.domain.errors import InvalidRequest
+from twinrank.text.decoding import decode
+
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
+
+Row = Sequence[Any]
+
+_DELIMITERS = ",;\t|"
+_ROWS_ABOVE_HEADER = 30
+
+csv.field_size_limit(limits.TEXT_BYTES)
+
+
+@dataclass(frozen=True)
+class Record:
+    place: str
+    """Such as `row 7`, for messages."""
+    cells: dict[str, Any]
+    """By column name. Empty cells are left out."""
+
+
+def column_key(name: object) -> str:
+    """`Relevant IDs` and `relevant-ids` are both `relevant_ids`."""
+    return "_".join(str(name).lower().replace("-", " ").replace("_", " ").split())
+
+
+def read_sheet(
+    name: str, data: bytes, is_header: Callable[[set[str]], bool], expected: str
+) -> Iterator[Record]:
+    """The rows below the first one whose column keys satisfy `is_header`, on every sheet."""
+
+    def header_at(rows: Sequence[Row]) -> int | None:
+        above = enumerate(rows[:_ROWS_ABOVE_HEADER])
+        return next((n for n, row in above if is_header(set(map(column_key, row)))), None)
+
+    if PurePosixPath(name).suffix.lower() == ".xlsx":
+        tables = _workbook(data)
+    else:
+        text = decode(data)
+        # The delimiter is the one that makes a header appear, which no sniffer could know.
+        fits = (d for d in _DELIMITERS if header_at(_rows(text[: 64 * limits.KIB], d)) is not None)
+        delimiter = next(fits, None)
+        tables = {"": _rows(text, delimiter, strict=True)} if delimiter else {}
+    headers = {sheet: at for sheet, rows in tables.items() if (at := header_at(rows)) is not None}
+    if not headers:
+        raise InvalidRequest(f"no header row was found; it needs {expected}")
+    for sheet, at in headers.items():
+        yield from _records(f"{sheet} " if len(headers) > 1 else "", tables[sheet], at)
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    try:
+        return list(reader)
+    except csv.Error as error:
+        raise InvalidRequest(f"line {reader.line_num}: {error}; check its quotes") from None
+
+
+def _workbook(data: bytes) -> dict[str, list[Row]]:
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = map(workbook.get_sheet_by_name, workbook.sheet_names)
+        return {sheet.name: list(sheet.to_python(skip_empty_area=False)) for sheet in sheets}
+    except CalamineError as error:
+        raise InvalidRequest(f"the workbook is damaged or encrypted ({error})") from None
+
+
+def _records(sheet: str, rows: Sequence[Row], header_at: int) -> Iterator[Record]:
+    names = [str(_value(name)) for name in rows[header_at]]
+    keys = [column_key(name) for name in names if name]
+    if repeated := next((key for key in keys if keys.count(key) > 1), None):
+        raise InvalidRequest(f"{sheet}has two columns named {repeated!r}; rename one")
+    for number, row in enumerate(rows[header_at + 1 :], start=header_at + 2):
+        values = list(map(_value, row))
+        if any(value != "" for value in values[len(names) :]):
+            raise InvalidRequest(
+                f"{sheet}row {number} has more cells than the header; check its quotes"
+            )
+        cells = {
+            name: value for name, value in zip(names, values, strict=False) if name and value != ""
+        }
+        if cells and list(cells.values()) != list(filter(None, names)):
+            yield Record(f"{sheet}row {number}", cells)
+
+
+def _value(cell: object) -> Any:
+    match cell:
+        case str():
+            return cell.replace("\r\n", "\n").replace("\r", "\n").strip()
+        case float() if cell.is_integer():
+            return int(cell)
+        case datetime() | date() | time():
+            return cell.isoformat()
+        case timedelta():
+            return str(cell)
+    return cell
