@@ -5,7 +5,17 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from twinrank import __version__
-from twinrank.api import collections, documents, health, jobs, keys, problems, profiles, search
+from twinrank.api import (
+    collections,
+    documents,
+    evaluations,
+    health,
+    jobs,
+    keys,
+    problems,
+    profiles,
+    search,
+)
 from twinrank.api.gate import DOCS_ASSETS, Gate
 from twinrank.service import Service
 
@@ -29,7 +39,7 @@ def create_app(service: Service) -> FastAPI:
     # The gate checks keys. This only tells the OpenAPI document about them.
     bearer = Depends(HTTPBearer(auto_error=False))
     v1 = APIRouter(prefix="/v1", dependencies=[bearer], responses=problems.DOCUMENTED)
-    for resource in (search, collections, documents, jobs, keys, profiles):
+    for resource in (search, collections, documents, evaluations, jobs, keys, profiles):
         v1.include_router(resource.router)
     app.include_router(v1)
     app.include_router(health.router, responses=problems.DOCUMENTED)

@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from twinrank.api.guards import TheCaller, TheService, needs
 from twinrank.auth.caller import Action, Caller
 from twinrank.domain.jobs import Job
+from twinrank.ingest.upserts import UPSERT
 from twinrank.service import Service
 from twinrank.store import jobs
 
@@ -27,6 +28,6 @@ def get_job(service: TheService, caller: TheCaller, id: str) -> Job:
 @router.delete("/{id}")
 def cancel_job(service: TheService, caller: TheCaller, id: str) -> Job:
     """A cancelled job changes nothing."""
-    _reachable(service, caller, id)
-    caller.require(Action.WRITE)
+    job = _reachable(service, caller, id)
+    caller.require(Action.WRITE if job.kind == UPSERT else Action.REVIEW)
     return service.jobs.cancel(id)

@@ -33,7 +33,8 @@ def ingest(
 
     reading = read_paths(paths)
     with connect() as client, progress_bar("Loading") as advance:
-        _ensure(client, collection, CollectionRequest(language=language, embedding_model=model))
+        request = CollectionRequest(language=language, embedding_model=model)
+        _ensure(client, collection, request, reading.documents)
         counts = _load(client, collection, reading.documents, advance)
     opened = len(reading.documents) - counts["restricted"]
     if as_json:
@@ -55,15 +56,19 @@ def ingest(
         raise typer.Exit(1)
 
 
-def _ensure(client: Client, collection: str, request: CollectionRequest) -> None:
+def _ensure(
+    client: Client, collection: str, request: CollectionRequest, documents: list[Document]
+) -> None:
+    from twinrank.text.detection import collection_language
+
+    try:
+        client.collection(collection)
+    except NotFound:
+        language = request.language or collection_language(documents)
+        request = request.model_copy(update={"language": language})
     # A write key may load into a collection, but not create one.
-    if not (request.language or request.embedding_model):
-        try:
-            client.collection(collection)
-            return
-        except NotFound:
-            pass
-    client.create_collection(collection, request)
+    if request.language or request.embedding_model:
+        client.create_collection(collection, request)
 
 
 def _load(

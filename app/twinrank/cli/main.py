@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from twinrank.cli import ingest, keys, search, serve
+from twinrank.cli import evaluate, ingest, keys, search, serve, tune
 from twinrank.cli.output import complain
 from twinrank.domain.errors import TwinrankError, describe_faults
 
@@ -21,6 +21,8 @@ app.command()(serve.demo)
 app.command()(serve.prepare)
 app.command()(ingest.ingest)
 app.command()(search.search)
+app.command("eval")(evaluate.evaluate)
+app.command()(tune.tune)
 app.add_typer(keys.app, name="keys")
 
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,12 @@ from twinrank.domain.errors import InvalidRequest
 CollectionOption = Annotated[str, typer.Option("--collection", "-c", help="The collection's name.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ProfileOption = Annotated[str | None, typer.Option(help="A profile other than the collection's.")]
+QuestionsOption = Annotated[
+    Path,
+    typer.Option(exists=True, help="Labelled questions: JSON Lines, a sheet or a BEIR folder."),
+]
+SplitOption = Annotated[str, typer.Option(help="Which labels of a BEIR folder.")]
+HtmlOption = Annotated[Path | None, typer.Option(help="Also write a self-contained report here.")]
 
 
 def parse_json(option: str, text: str | None) -> Any:

@@ -5,8 +5,10 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +28,12 @@ def complain(text: str) -> None:
 
 def print_json(value: object) -> None:
     typer.echo(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def write_html(path: Path, template: str, report: BaseModel) -> None:
+    from twinrank.quality.reports import render
+
+    path.write_text(render(template, report), encoding="utf-8")
 
 
 def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

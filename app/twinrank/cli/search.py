@@ -56,4 +56,10 @@ def _print(reply: SearchReply) -> None:
             say(f"   {', '.join(scores)}", dim=True)
         preview = textwrap.shorten(result.text, _PREVIEW_CHARACTERS, placeholder=" ...")
         say(textwrap.indent(textwrap.fill(preview, 96), "   ") + "\n")
+    for typed, read in reply.corrections.items():
+        say(f"Read {typed!r} as {read!r}.")
+    if reply.unmatched_identifiers:
+        say(f"No result contains {', '.join(reply.unmatched_identifiers)}.")
+    if not reply.answerable:
+        say(f"These probably do not answer the question (confidence {reply.confidence:.2f}).")
     say(f"{len(reply.results)} passages in {reply.took_ms.total:.0f} ms", dim=True)

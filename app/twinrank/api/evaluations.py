@@ -1,0 +1,29 @@
+"""Routes that measure and tune retrieval on labelled questions."""
+
+from fastapi import APIRouter
+
+from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
+from twinrank.auth.caller import Action
+from twinrank.domain.evaluation import EvaluationRequest
+from twinrank.domain.jobs import Job
+from twinrank.quality.jobs import EVALUATION, TUNING
+
+router = APIRouter(
+    prefix="/collections/{collection}", tags=["Quality"], dependencies=needs(Action.REVIEW)
+)
+
+
+@router.post("/evaluations", status_code=202)
+def evaluate(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: EvaluationRequest
+) -> Job:
+    """Measures each stage, and attributes every miss. The job's result is the evaluation."""
+    return service.quality.submit(EVALUATION, caller, collection, request)
+
+
+@router.post("/tunings", status_code=202)
+def tune(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: EvaluationRequest
+) -> Job:
+    """Looks for better settings. The job's result is a proposal; nothing is changed."""
+    return service.quality.submit(TUNING, caller, collection, request)

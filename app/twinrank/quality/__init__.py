@@ -1,0 +1,1 @@
+"""Judges retrieval: evaluation and tuning, and their reports."""

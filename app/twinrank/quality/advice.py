@@ -1,0 +1,82 @@
+"""What an evaluation means, in plain words."""
+
+from collections.abc import Iterator, Mapping
+
+from twinrank.domain.evaluation import Evaluation, Outcome, Run
+from twinrank.quality.statistics import interval
+from twinrank.search.candidates import Indices, Scores
+
+ENOUGH_GROUPS = 20
+
+_NEGLIGIBLE = 0.02
+_GOOD_RATE = 0.85
+_SIDES: dict[Run, str] = {"sparse": "keyword search", "dense": "vector search"}
+_CURES: dict[Outcome, str] = {
+    "missed_by_both": "missed by both retrievers: the articles may lack the customers' words, so "
+    "add those to them, or add synonyms to the profile",
+    "lost_in_fusion": "found by a retriever but lost in fusion: raise rerank.depth, or let "
+    "`twinrank tune` weigh the two sides",
+    "lost_in_rerank": "read by the reranker but left out of the top five: let `twinrank tune` "
+    "try another rerank.weight",
+    "filtered_out": "hidden by the question's own filter or principals: check the question, and "
+    "the article's metadata and access",
+}
+
+
+def advise(evaluation: Evaluation, ndcg: Mapping[Run, Scores], groups: Indices) -> list[str]:
+    distinct = len(set(groups.tolist()))
+    advice = []
+    if distinct < ENOUGH_GROUPS:
+        advice.append(
+            f"Only {distinct} distinct questions have an answer. Label {ENOUGH_GROUPS} or more "
+            "before trusting a difference between the runs."
+        )
+    else:
+        advice += [_on_fusion(ndcg, groups), _on_reranking(ndcg, groups)]
+    return [*advice, *_on_misses(evaluation), *_on_abstention(evaluation)]
+
+
+def _on_fusion(ndcg: Mapping[Run, Scores], groups: Indices) -> str:
+    best = max(_SIDES, key=lambda side: float(ndcg[side].mean()))
+    gain = ndcg["fused"] - ndcg[best]
+    low, high = interval(gain, groups)
+    figures = f"{ndcg[best].mean():.3f} alone against {ndcg['fused'].mean():.3f} fused"
+    if high < _NEGLIGIBLE:
+        return f"One retriever is enough here: {_SIDES[best]} scores {figures}."
+    if low > 0:
+        return f"Both retrievers earn their place: the better, {_SIDES[best]}, scores {figures}."
+    return f"These questions cannot tell whether fusion helps: {_SIDES[best]} scores {figures}."
+
+
+def _on_reranking(ndcg: Mapping[Run, Scores], groups: Indices) -> str:
+    gain = ndcg["reranked"] - ndcg["fused"]
+    low, high = interval(gain, groups)
+    if low > 0:
+        return f"Reranking adds {gain.mean():.3f} to nDCG@10; keep it."
+    if high < 0:
+        return f"Reranking costs {-gain.mean():.3f} of nDCG@10; run `twinrank tune`."
+    return f"Reranking changes nDCG@10 by {gain.mean():+.3f}, which is within noise."
+
+
+def _on_misses(evaluation: Evaluation) -> Iterator[str]:
+    for outcome, cure in _CURES.items():
+        if count := evaluation.outcomes.get(outcome):
+            yield f"{count} {'answer was' if count == 1 else 'answers were'} {cure}."
+    if broken := [each.id for each in evaluation.questions if each.broken_label]:
+        yield f"{len(broken)} labels no longer fit the collection; mend them, from {broken[0]} on."
+
+
+def _on_abstention(evaluation: Evaluation) -> Iterator[str]:
+    answered, escalated = evaluation.abstention.answered, evaluation.abstention.escalated
+    if escalated is None:
+        yield "Add questions that nothing answers, with `relevant: []`, to measure abstention."
+    elif escalated < _GOOD_RATE:
+        yield (
+            f"Only {escalated:.0%} of the questions without an answer were escalated; "
+            "a higher abstention.threshold catches more."
+        )
+    if answered is not None and answered < _GOOD_RATE:
+        yield (
+            f"Only {answered:.0%} of the questions with an answer were called answerable; "
+            "a lower abstention.threshold keeps more."
+        )

@@ -1,0 +1,172 @@
+"""Measures each stage on labelled questions, and says where every miss was lost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from twinrank.domain.evaluation import (
+    NDCG,
+    AbstentionRates,
+    Evaluation,
+    Metrics,
+    Outcome,
+    QuestionResult,
+    Run,
+    Slice,
+)
+from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.models.base import Reranker
+from twinrank.quality import measures
+from twinrank.quality.advice import advise
+from twinrank.quality.statistics import interval
+from twinrank.quality.trials import Trial, group_numbers
+from twinrank.search.candidates import Indices, Scores
+from twinrank.search.fusion import fuse
+from twinrank.search.inquiry import LEADERS
+
+RUNS: tuple[Run, ...] = get_args(Run)
+
+
+@dataclass(frozen=True)
+class _Played:
+    trial: Trial
+    orders: dict[Run, Indices]
+    milliseconds: dict[Run, float]
+    confidence: float
+
+
+def evaluate(
+    collection: str,
+    profile: ProfileVersion,
+    settings: RankingSettings,
+    reranker: Reranker | None,
+    trials: Iterable[Trial],
+) -> Evaluation:
+    played = [_play(trial, settings, reranker) for trial in trials]
+    labelled = [each for each in played if each.trial.question.grades]
+    cutoff, threshold = settings.rerank.depth, settings.abstention.threshold
+    values = {run: _measure(labelled, run, cutoff) for run in RUNS}
+    groups = group_numbers(each.trial for each in labelled)
+    ndcg = dict(
+        zip((each.trial.question.id for each in labelled), values["reranked"][NDCG], strict=True)
+    )
+    questions = [_result(each, ndcg, settings) for each in played]
+    evaluation = Evaluation(
+        collection=collection,
+        profile=profile,
+        cutoff=cutoff,
+        runs=_means(values, list(range(len(labelled)))),
+        intervals={
+            run: {name: interval(column, groups) for name, column in values[run].items()}
+            for run in RUNS
+        },
+        latency_ms={run: _percentiles([each.milliseconds[run] for each in played]) for run in RUNS},
+        outcomes=Counter(result.outcome for result in questions if result.ndcg is not None),
+        by_kind=_slices(values, ([_kind(each.trial)] for each in labelled)),
+        by_tag=_slices(values, (each.trial.question.tags for each in labelled)),
+        abstention=AbstentionRates(
+            answered=_share([each.confidence >= threshold for each in labelled]),
+            escalated=_share(
+                [not result.answerable for result in questions if result.ndcg is None]
+            ),
+        ),
+        advice=[],
+        questions=questions,
+    )
+    advice = advise(evaluation, {run: values[run][NDCG] for run in RUNS}, groups)
+    return evaluation.model_copy(update={"advice": advice})
+
+
+def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> _Played:
+    inquiry, depth = trial.inquiry, settings.retrieval.depth
+    ranking = inquiry.rank(settings, LEADERS, reranker)
+    orders: dict[Run, Indices] = {
+        "sparse": fuse(inquiry.candidates.within(depth, 0), settings.fusion)[1],
+        "dense": fuse(inquiry.candidates.within(0, depth), settings.fusion)[1],
+        "fused": ranking.fused_order,
+        "reranked": ranking.order,
+    }
+    took = inquiry.stopwatch.milliseconds
+    fused = took("retrieval") + took("fusion")
+    times = took("sparse"), took("dense"), fused, fused + took("rerank")
+    confidence = inquiry.confidence(ranking)
+    inquiry.forget_passages()
+    return _Played(trial, orders, dict(zip(RUNS, times, strict=True)), confidence)
+
+
+def _measure(labelled: list[_Played], run: Run, cutoff: int) -> dict[str, Scores]:
+    labels = [each.trial.question.grades for each in labelled]
+
+    def documents(passages: int | None) -> list[list[str]]:
+        return [each.trial.documents(each.orders[run][:passages]) for each in labelled]
+
+    tops = [ranked[:10] for ranked in documents(None)]
+    return {
+        name: measures.measure(name, labels, documents(cutoff) if name == measures.RECALL else tops)
+        for name in measures.NAMES
+    }
+
+
+def _result(
+    played: _Played, ndcg: Mapping[str, float], settings: RankingSettings
+) -> QuestionResult:
+    trial = played.trial
+    ranks = {run: trial.first_right(order) for run, order in played.orders.items()}
+    return QuestionResult(
+        id=trial.question.id,
+        query=trial.question.query,
+        outcome=trial.unreachable or _outcome(ranks, settings),
+        ranks=ranks,
+        ndcg=ndcg.get(trial.question.id),
+        answerable=played.confidence >= settings.abstention.threshold,
+        confidence=played.confidence,
+        broken_label=trial.broken_label,
+    )
+
+
+def _outcome(ranks: Mapping[Run, int | None], settings: RankingSettings) -> Outcome:
+    fused, final = ranks["fused"], ranks["reranked"]
+    if fused is None or final is None:
+        return "missed_by_both"
+    if final <= LEADERS:
+        return "found"
+    reached_reranker = settings.rerank.enabled and fused <= settings.rerank.depth
+    return "lost_in_rerank" if reached_reranker else "lost_in_fusion"
+
+
+def _kind(trial: Trial) -> str:
+    return "with an identifier" if trial.inquiry.question.mentions else "without an identifier"
+
+
+def _means(values: Mapping[Run, Mapping[str, Scores]], members: list[int]) -> dict[Run, Metrics]:
+    return {
+        run: {
+            name: float(column[members].sum()) / (len(members) or 1)
+            for name, column in columns.items()
+        }
+        for run, columns in values.items()
+    }
+
+
+def _slices(
+    values: Mapping[Run, Mapping[str, Scores]], names: Iterable[list[str]]
+) -> dict[str, Slice]:
+    members = defaultdict(list)
+    for index, own in enumerate(names):
+        for name in set(own):
+            members[name].append(index)
+    return {
+        name: Slice(questions=len(members[name]), runs=_means(values, members[name]))
+        for name in sorted(members)
+    }
+
+
+def _percentiles(milliseconds: list[float]) -> Metrics:
+    return {f"p{q}": round(float(np.percentile(milliseconds, q)), 2) for q in (50, 95)}
+
+
+def _share(flags: list[bool]) -> float | None:
+    return sum(flags) / len(flags) if flags else None

@@ -1,0 +1,96 @@
+"""A labelled question put through the serving code, and judged against its label."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinrank.auth.caller import Caller
+from twinrank.domain.evaluation import LabelledQuestion, Outcome
+from twinrank.domain.profiles import RankingSettings
+from twinrank.index.snapshot import Scope
+from twinrank.search.candidates import Indices
+from twinrank.search.inquiry import Inquiry
+from twinrank.search.pipeline import Pipeline
+from twinrank.search.stopwatch import Stopwatch
+from twinrank.store.collections import CollectionRecord
+from twinrank.text.markup import plain_text
+
+
+@dataclass(frozen=True)
+class Trial:
+    question: LabelledQuestion
+    inquiry: Inquiry
+    units: list[str]
+    """What each candidate counts as: a relevant document's id, or a name that no label has."""
+    unreachable: Outcome | None
+    """Why no search could have found an answer."""
+    broken_label: str | None
+
+    @property
+    def group(self) -> str:
+        question = self.question
+        return question.group or "\0".join(sorted(question.grades)) or f"\0{question.id}"
+
+    def first_right(self, order: Indices) -> int | None:
+        right = self.question.grades
+        return next((n for n, i in enumerate(order.tolist(), 1) if self.units[i] in right), None)
+
+    def documents(self, order: Indices) -> list[str]:
+        return list(dict.fromkeys(map(self.units.__getitem__, order.tolist())))
+
+
+def run_trials(
+    pipeline: Pipeline,
+    caller: Caller,
+    collection: CollectionRecord,
+    questions: Iterable[LabelledQuestion],
+    settings: RankingSettings,
+) -> Iterator[Trial]:
+    for question in questions:
+        stopwatch = Stopwatch()
+        retriever = pipeline.retriever(caller, collection, question)
+        depth = settings.retrieval.depth
+        inquiry = retriever.inquire(question.query, "hybrid", settings, depth, stopwatch)
+        stopwatch.lap("retrieval")
+        yield _judged(question, inquiry)
+
+
+def _judged(question: LabelledQuestion, inquiry: Inquiry) -> Trial:
+    scope = inquiry.scope
+    permitted = {document: scope.rows_of(document) for document in question.grades}
+    right = {
+        row: document
+        for document, rows in permitted.items()
+        for row in _holding(question.answer, rows, scope)
+    }
+    candidates = inquiry.candidates
+    units = [
+        right.get(row, f"\0{document}")
+        for row, document in zip(
+            candidates.rows.tolist(), candidates.documents.tolist(), strict=True
+        )
+    ]
+    gone = [document for document, rows in permitted.items() if not (rows or scope.hides(document))]
+    broken = f"the collection has no document {gone[0]!r}" if gone else None
+    unreachable: Outcome | None = None
+    if not right:
+        reached = any(permitted.values())
+        hidden = not reached and len(gone) < len(permitted)
+        unreachable = "filtered_out" if hidden else "not_in_corpus"
+        if reached:
+            broken = "no passage of the labelled document contains the answer"
+    return Trial(question, inquiry, units, unreachable, broken)
+
+
+def _holding(answer: str | None, rows: list[int], scope: Scope) -> list[int]:
+    if answer is None:
+        return rows
+    wanted = plain_text(answer).casefold()
+    passages = zip(rows, scope.passages(rows), strict=True)
+    return [row for row, passage in passages if wanted in plain_text(passage.text).casefold()]
+
+
+def group_numbers(trials: Iterable[Trial]) -> Indices:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(trial.group, len(numbers)) for trial in trials], np.int64)

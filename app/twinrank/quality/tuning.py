@@ -1,0 +1,170 @@
+"""Searches for better settings, and proposes them only if they hold on questions kept apart."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+
+from twinrank.domain.evaluation import NDCG, Comparison, Tuning
+from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.models.base import Reranker
+from twinrank.quality.advice import ENOUGH_GROUPS
+from twinrank.quality.learning import learn_weights
+from twinrank.quality.measures import measure
+from twinrank.quality.statistics import SIGNIFICANCE, compare
+from twinrank.quality.trials import Trial, group_numbers
+from twinrank.search.candidates import Indices, Scores
+from twinrank.search.inquiry import LEADERS
+
+Overrides = dict[str, dict[str, Any]]
+
+_DEPTHS = (50, 100, 200)
+_ALPHAS = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0)
+_THRESHOLDS = np.arange(1, 20) / 20
+_FOLDS = 5
+_ROUNDS = 2
+_ENOUGH_UNANSWERABLE = 10
+_WORTH_A_STEP = 0.002
+_WORTH_PROPOSING = 0.01
+
+
+def gathering(settings: RankingSettings) -> RankingSettings:
+    """Settings whose retrieval gathers all that any tried setting needs."""
+    depth = max(settings.retrieval.depth, *_DEPTHS)
+    return settings.overridden({"retrieval": {"depth": depth}, "fusion": {"method": "cascade"}})
+
+
+def tune(
+    collection: str,
+    profile: ProfileVersion,
+    settings: RankingSettings,
+    reranker: Reranker | None,
+    trials: Sequence[Trial],
+    report: Callable[[float], None],
+) -> Tuning:
+    labelled = [trial for trial in trials if trial.question.grades]
+    groups = group_numbers(labelled)
+    proposal, ranking, abstention = settings, None, None
+    if (distinct := len(set(groups.tolist()))) < ENOUGH_GROUPS:
+        verdict = f"{distinct} distinct questions are too few to tune on; label {ENOUGH_GROUPS}."
+    else:
+        search = _Search(labelled, settings, reranker, report)
+        held_out = _cross_validate(groups, lambda train: search.scores(search.best(train)))
+        questions = [trial.question for trial in labelled]
+        ranking = compare(questions, search.scores(settings), held_out, groups)
+        verdict = _verdict("nDCG@10", ranking)
+        if _is_real(ranking):
+            proposal = search.best(np.arange(len(labelled)))
+        if len(trials) - len(labelled) >= _ENOUGH_UNANSWERABLE:
+            threshold, abstention = _tune_threshold(trials, proposal, reranker)
+            verdict += " " + _verdict("the accuracy of `answerable`", abstention)
+            if _is_real(abstention):
+                proposal = proposal.overridden({"abstention": {"threshold": threshold}})
+    return Tuning(
+        collection=collection,
+        profile=profile,
+        proposal=None if proposal == settings else proposal,
+        changes=settings.differences(proposal),
+        verdict=verdict,
+        ranking=ranking,
+        abstention=abstention,
+    )
+
+
+def _is_real(comparison: Comparison) -> bool:
+    return comparison.gain >= _WORTH_PROPOSING and comparison.p_value < SIGNIFICANCE
+
+
+def _verdict(what: str, comparison: Comparison) -> str:
+    figures = (
+        f"from {comparison.before:.3f} to {comparison.after:.3f} (p = {comparison.p_value:.3f})"
+    )
+    if _is_real(comparison):
+        return f"On held-out questions, tuning raises {what} {figures}."
+    return f"On held-out questions, tuning moves {what} {figures}: no gain beyond noise."
+
+
+def _cross_validate(groups: Indices, fit_and_score: Callable[[Indices], Scores]) -> Scores:
+    """Each question's score under a choice that was made without its group."""
+    held_out = np.zeros(len(groups))
+    for train, test in GroupKFold(_FOLDS).split(groups, groups=groups):
+        held_out[test] = fit_and_score(train)[test]
+    return held_out
+
+
+class _Search:
+    """Coordinate ascent. It replays the serving code on what each trial has already gathered."""
+
+    def __init__(
+        self,
+        trials: Sequence[Trial],
+        start: RankingSettings,
+        reranker: Reranker | None,
+        report: Callable[[float], None],
+    ) -> None:
+        self._trials, self._start, self._reranker, self._report = trials, start, reranker, report
+        self._scores: dict[str, Scores] = {}
+        self._searches = 0
+
+    def scores(self, settings: RankingSettings) -> Scores:
+        key = settings.model_dump_json()
+        if key not in self._scores:
+            runs = []
+            for trial in self._trials:
+                self._report(self._searches / (_FOLDS + 1))
+                order = trial.inquiry.rank(settings, LEADERS, self._reranker).order
+                trial.inquiry.forget_passages()
+                runs.append(trial.documents(order)[:10])
+            self._scores[key] = measure(NDCG, [t.question.grades for t in self._trials], runs)
+        return self._scores[key]
+
+    def best(self, train: Indices) -> RankingSettings:
+        best = self._start
+        for steps in list(self._steps(train)) * _ROUNDS:
+            rivals = [best.overridden(step) for step in steps]
+            means = [self.scores(rival)[train].mean() for rival in rivals]
+            if max(means) >= self.scores(best)[train].mean() + _WORTH_A_STEP:
+                best = rivals[int(np.argmax(means))]
+        self._searches += 1
+        return best
+
+    def _steps(self, train: Indices) -> Iterator[list[Overrides]]:
+        learned = learn_weights([self._trials[i] for i in train], self._start.retrieval.depth)
+        fusions: list[dict[str, Any]] = [
+            *({"method": "rrf", "k": k, "sparse_weight": 1, "dense_weight": 1} for k in (10, 60)),
+            *({"method": "rrf", "sparse_weight": 1, "dense_weight": w} for w in (0.5, 2, 4)),
+            *({"method": "weighted", "normalisation": name} for name in ("minmax", "zscore")),
+            *({"method": "cascade", "first": side} for side in ("sparse", "dense")),
+            {"method": "learned", "learned": learned.model_dump()},
+        ]
+        yield [{"fusion": {"alpha": alpha}} for alpha in _ALPHAS]
+        yield [{"fusion": fusion} for fusion in fusions]
+        yield [{"retrieval": {"depth": depth}} for depth in _DEPTHS]
+        if self._reranker:
+            yield [{"rerank": {"weight": weight}} for weight in (0, 0.15, 0.3, 0.5, 0.7, 0.9)]
+            yield [{"rerank": {"depth": depth}} for depth in (10, 20, 30)]
+
+
+def _tune_threshold(
+    trials: Sequence[Trial], settings: RankingSettings, reranker: Reranker | None
+) -> tuple[float, Comparison]:
+    confidences = np.array(
+        [t.inquiry.confidence(t.inquiry.rank(settings, LEADERS, reranker)) for t in trials]
+    )
+    has_answer = np.array([bool(trial.question.grades) for trial in trials])
+    # Each class has half the say, however few its questions.
+    weights = np.where(has_answer, 0.5 / has_answer.mean(), 0.5 / (1 - has_answer.mean()))
+    current = settings.abstention.threshold
+
+    def accuracy(threshold: float) -> Scores:
+        scores: Scores = ((confidences >= threshold) == has_answer) * weights
+        return scores
+
+    def best(train: Indices) -> float:
+        return float(max(_THRESHOLDS, key=lambda t: (accuracy(t)[train].sum(), -abs(t - current))))
+
+    groups = group_numbers(trials)
+    held_out = _cross_validate(groups, lambda train: accuracy(best(train)))
+    comparison = compare([trial.question for trial in trials], accuracy(current), held_out, groups)
+    return best(np.arange(len(trials))), comparison
