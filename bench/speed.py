@@ -3,7 +3,6 @@
 import argparse
 import random
 import statistics
-import tempfile
 import time
 import uuid
 from collections import Counter
@@ -17,6 +16,7 @@ import httpx2
 
 from bench import servers
 from bench.datasets import Dataset, passages_of, stored_vectors
+from bench.lab import ingest
 from bench.lance import build_table
 from twinrank.domain.documents import Document
 
@@ -49,19 +49,12 @@ def row(name: str, ours: float, theirs: float, unit: str) -> None:
     )
 
 
-def ingest(ours: httpx2.Client, collection: str, documents: list[Document]) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        corpus = Path(folder, "corpus.jsonl")
-        corpus.write_text("\n".join(each.model_dump_json() for each in documents), "utf-8")
-        return seconds(lambda: servers.command(ours, "ingest", corpus, "--collection", collection))
-
-
 def time_ingestion(ours: httpx2.Client, peer: httpx2.Client, documents: list[Document]) -> None:
     passages = passages_of(documents)
     collection = f"timed-{uuid.uuid4().hex}"
     row(
         f"ingestion of {len(passages):,} passages",
-        ingest(ours, collection, documents),
+        seconds(lambda: ingest(ours, collection, documents)),
         seconds(lambda: peer.post("/ingest", json=passages)),
         "s",
     )
