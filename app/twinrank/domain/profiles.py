@@ -11,6 +11,8 @@ from twinrank.domain.shapes import Label, Reply, Strict
 
 DEFAULT_PROFILE = "default"
 
+Normalisation = Literal["minmax", "zscore", "absolute"]
+
 
 class RetrievalSettings(Strict):
     depth: int = Field(default=100, ge=1, le=1000)
@@ -34,7 +36,7 @@ class FusionSettings(Strict):
     dense_weight: float = Field(default=1.0, ge=0, le=100)
     alpha: float = Field(default=0.6, ge=0, le=1)
     """The dense side's share wherever scores, not ranks, are combined."""
-    normalisation: Literal["minmax", "zscore"] = "minmax"
+    normalisation: Normalisation = "minmax"
     first: Literal["sparse", "dense"] = "sparse"
     """In a cascade, the side whose pool the other rescores."""
     learned: LearnedWeights = LearnedWeights()

@@ -1,7 +1,7 @@
 """Both indexes at one moment, and the only way to read them: through a scope."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex
 from twinrank.index.sparse import SparseReader, of_rows
+from twinrank.index.sparse_schema import Keywords
 
 LANGUAGE_FIELD = "language"
 
@@ -63,15 +64,13 @@ class Scope:
         facts, just_it = self._snapshot.facts, BitMap([row])
         return next(x for x in self.languages if facts.rows(has((LANGUAGE_FIELD, x)), just_it))
 
-    def has_term(self, terms: Iterable[str]) -> bool:
+    def has_term(self, term: str) -> bool:
         holders = self._snapshot.sparse.holders
         # A few holders usually include a permitted one, and cost less than the restriction.
-        return any(
-            any(row in self._permitted for row in sample)
-            or (len(sample) == _SAMPLE and holders("body", term, self._restriction, 1))
-            for term in terms
-            for sample in [holders("body", term, None, _SAMPLE)]
-        )
+        sample = holders("body", term, None, _SAMPLE)
+        if any(row in self._permitted for row in sample):
+            return True
+        return len(sample) == _SAMPLE and bool(holders("body", term, self._restriction, 1))
 
     def word_counts(self, words: Iterable[str]) -> dict[str, int]:
         """How many passages spell each word, for those that some do."""
@@ -92,12 +91,12 @@ class Scope:
         this = facts.resolve(has((text_field(DOCUMENT_ID_FIELD), document_id)))
         return facts.rows(this, self._snapshot.live)
 
-    def keyword_scores(self, weights: Mapping[str, float], rows: Sequence[int]) -> dict[int, float]:
+    def keyword_scores(self, keywords: Keywords, rows: Sequence[int]) -> dict[int, float]:
         """BM25 for rows that came from this scope."""
-        return self._snapshot.sparse.search(weights, of_rows(rows), len(rows)) if rows else {}
+        return self._snapshot.sparse.search(keywords, of_rows(rows), len(rows)) if rows else {}
 
-    def keyword_search(self, weights: Mapping[str, float], limit: int) -> dict[int, float]:
-        return self._rechecked(self._snapshot.sparse.search(weights, self._restriction, limit))
+    def keyword_search(self, keywords: Keywords, limit: int) -> dict[int, float]:
+        return self._rechecked(self._snapshot.sparse.search(keywords, self._restriction, limit))
 
     def vector_search(self, vector: NDArray[np.float32], limit: int) -> dict[int, float]:
         return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))

@@ -1,6 +1,6 @@
 """The Tantivy index: BM25, identifiers, and the text of the passages."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, cast
@@ -10,7 +10,7 @@ from tantivy import Query
 
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
-from twinrank.index.sparse_schema import SCHEMA, all_of, any_of
+from twinrank.index.sparse_schema import SCHEMA, Keywords, all_of
 
 TermField = Literal["body", "words", "identifiers"]
 
@@ -48,15 +48,9 @@ class SparseReader:
             count: int = self._searcher.search(query, 1).count  # type: ignore[attr-defined]
             return count
 
-    def search(
-        self, weights: Mapping[str, float], restriction: Query | None, limit: int
-    ) -> dict[int, float]:
-        """BM25 scores by row, best first. Terms are never parsed, so no text is syntax."""
-        query = any_of(
-            Query.boost_query(Query.term_query(SCHEMA, "body", term, "freq"), weight)
-            for term, weight in weights.items()
-        )
-        return self._top(query, restriction, limit)
+    def search(self, keywords: Keywords, restriction: Query | None, limit: int) -> dict[int, float]:
+        """BM25 scores by row, best first."""
+        return self._top(keywords.query, restriction, limit)
 
     def holders(
         self, field: TermField, term: str, restriction: Query | None, limit: int

@@ -2,7 +2,9 @@
 
 import hashlib
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import IPv6Address
 
 import tantivy
@@ -15,6 +17,8 @@ from twinrank.text.analysis import terms, vocabulary
 from twinrank.text.identifiers import family_of, identifier_keys
 from twinrank.text.markup import indexed_text
 
+_HEADING_WEIGHT = 0.3
+_PHRASE_WEIGHT = 0.4
 _LONGEST_FACT = 64
 _SIGN_BIT = 1 << 63
 _ALL_BITS = (1 << 64) - 1
@@ -78,6 +82,29 @@ def entries(
         for point in points:
             entry.add_ip_addr("measures", point)
         yield entry
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """What BM25 looks for. Terms are never parsed, so no text is syntax."""
+
+    terms: Sequence[str]
+    pairs: Sequence[tuple[str, str, int]]
+    """Terms that follow each other in the query, and how many words may lie between them."""
+
+    @cached_property
+    def query(self) -> Query:
+        def in_field(field: str) -> list[Query]:
+            return [Query.term_query(SCHEMA, field, term, "freq") for term in self.terms]
+
+        phrases = (Query.phrase_query(SCHEMA, "body", [a, b], gap) for a, b, gap in self.pairs)
+        return any_of(
+            [
+                *in_field("body"),
+                *(Query.boost_query(query, _HEADING_WEIGHT) for query in in_field("heading")),
+                *(Query.boost_query(query, _PHRASE_WEIGHT) for query in phrases),
+            ]
+        )
 
 
 def any_of(queries: Iterable[Query]) -> Query:

@@ -12,7 +12,6 @@ from twinrank.domain.evaluation import (
     AbstentionRates,
     Evaluation,
     Metrics,
-    Outcome,
     QuestionResult,
     Run,
     Slice,
@@ -22,7 +21,7 @@ from twinrank.models.base import Reranker
 from twinrank.quality import measures
 from twinrank.quality.advice import advise
 from twinrank.quality.statistics import interval
-from twinrank.quality.trials import Trial, group_numbers
+from twinrank.quality.trials import Trial, group_numbers, ranking_outcome
 from twinrank.search.candidates import Indices, Scores
 from twinrank.search.fusion import fuse
 from twinrank.search.inquiry import LEADERS
@@ -36,6 +35,7 @@ class _Played:
     orders: dict[Run, Indices]
     milliseconds: dict[Run, float]
     confidence: float
+    shortlisted: int
 
 
 def evaluate(
@@ -94,7 +94,9 @@ def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) ->
     times = took("sparse"), took("dense"), fused, fused + took("rerank")
     confidence = inquiry.confidence(ranking)
     inquiry.forget_passages()
-    return _Played(trial, orders, dict(zip(RUNS, times, strict=True)), confidence)
+    return _Played(
+        trial, orders, dict(zip(RUNS, times, strict=True)), confidence, ranking.shortlisted
+    )
 
 
 def _measure(labelled: list[_Played], run: Run, cutoff: int) -> dict[str, Scores]:
@@ -118,23 +120,14 @@ def _result(
     return QuestionResult(
         id=trial.question.id,
         query=trial.question.query,
-        outcome=trial.unreachable or _outcome(ranks, settings),
+        outcome=trial.unreachable
+        or ranking_outcome(ranks["reranked"], LEADERS, played.shortlisted),
         ranks=ranks,
         ndcg=ndcg.get(trial.question.id),
         answerable=played.confidence >= settings.abstention.threshold,
         confidence=played.confidence,
         broken_label=trial.broken_label,
     )
-
-
-def _outcome(ranks: Mapping[Run, int | None], settings: RankingSettings) -> Outcome:
-    fused, final = ranks["fused"], ranks["reranked"]
-    if fused is None or final is None:
-        return "missed_by_both"
-    if final <= LEADERS:
-        return "found"
-    reached_reranker = settings.rerank.enabled and fused <= settings.rerank.depth
-    return "lost_in_rerank" if reached_reranker else "lost_in_fusion"
 
 
 def _kind(trial: Trial) -> str:

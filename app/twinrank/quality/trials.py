@@ -10,7 +10,7 @@ from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
 from twinrank.index.snapshot import Scope
 from twinrank.search.candidates import Indices
-from twinrank.search.inquiry import Inquiry
+from twinrank.search.inquiry import LEADERS, Inquiry
 from twinrank.search.pipeline import Pipeline
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.store.collections import CollectionRecord
@@ -50,8 +50,7 @@ def run_trials(
     for question in questions:
         stopwatch = Stopwatch()
         retriever = pipeline.retriever(caller, collection, question)
-        depth = settings.retrieval.depth
-        inquiry = retriever.inquire(question.query, "hybrid", settings, depth, stopwatch)
+        inquiry = retriever.inquire(question.query, "hybrid", settings, LEADERS, stopwatch)
         stopwatch.lap("retrieval")
         yield _judged(question, inquiry)
 
@@ -94,3 +93,12 @@ def _holding(answer: str | None, rows: list[int], scope: Scope) -> list[int]:
 def group_numbers(trials: Iterable[Trial]) -> Indices:
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(trial.group, len(numbers)) for trial in trials], np.int64)
+
+
+def ranking_outcome(final_rank: int | None, limit: int, shortlisted: int) -> Outcome:
+    """What became of a passage that was in scope."""
+    if final_rank is None:
+        return "missed_by_both"
+    if final_rank <= limit:
+        return "found"
+    return "lost_in_rerank" if final_rank <= shortlisted else "lost_in_fusion"

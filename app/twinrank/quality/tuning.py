@@ -1,13 +1,13 @@
 """Searches for better settings, and proposes them only if they hold on questions kept apart."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from twinrank.domain.evaluation import NDCG, Comparison, Tuning
-from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.domain.profiles import Normalisation, ProfileVersion, RankingSettings
 from twinrank.models.base import Reranker
 from twinrank.quality.advice import ENOUGH_GROUPS
 from twinrank.quality.learning import learn_weights
@@ -134,7 +134,7 @@ class _Search:
         fusions: list[dict[str, Any]] = [
             *({"method": "rrf", "k": k, "sparse_weight": 1, "dense_weight": 1} for k in (10, 60)),
             *({"method": "rrf", "sparse_weight": 1, "dense_weight": w} for w in (0.5, 2, 4)),
-            *({"method": "weighted", "normalisation": name} for name in ("minmax", "zscore")),
+            *({"method": "weighted", "normalisation": name} for name in get_args(Normalisation)),
             *({"method": "cascade", "first": side} for side in ("sparse", "dense")),
             {"method": "learned", "learned": learned.model_dump()},
         ]

@@ -1,13 +1,18 @@
 """What the retrievers found. Every later stage is a pure function of it and the logits."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from twinrank.domain.profiles import Normalisation
+
 Scores: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+
+# The best of a hundred hits lies about this many standard deviations above the worst.
+_SPREAD = 5
 
 
 def best_first(scores: Scores) -> Indices:
@@ -23,13 +28,22 @@ class Side:
     """From 1; infinite where it did not find the candidate."""
     scores: Scores
     """NaN where it did not score the candidate."""
+    zero: float = 0.0
+    unit: float = 1.0
+    """With `zero`, a scale on which a usual answer has about 1, whatever else was found."""
 
     @property
     def found(self) -> NDArray[np.bool_]:
         return np.isfinite(self.ranks)
 
-    def scaled(self, normalisation: Literal["minmax", "zscore"] = "minmax") -> Scores:
-        """Its worst hit, and all that it missed, are 0. Its best is 1, or about 1 by z-score."""
+    @property
+    def absolute(self) -> Scores:
+        return (self.scores - self.zero) / self.unit
+
+    def scaled(self, normalisation: Normalisation = "minmax") -> Scores:
+        """Unless absolute, its worst hit and all that it missed are 0, and its best about 1."""
+        if normalisation == "absolute":
+            return np.nan_to_num(self.absolute)
         found = self.found
         hits = self.scores[found]
         if not len(hits) or hits.max() == hits.min():
@@ -39,10 +53,6 @@ class Side:
 
     def within(self, depth: int) -> "Side":
         return replace(self, ranks=np.where(self.ranks <= depth, self.ranks, np.inf))
-
-
-# The best of a hundred hits lies about this many standard deviations above the worst.
-_SPREAD = 5
 
 
 @dataclass(frozen=True)

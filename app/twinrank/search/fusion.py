@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twinrank.domain.profiles import FusionSettings
+from twinrank.domain.profiles import FusionSettings, Normalisation
 from twinrank.search.candidates import Candidates, Indices, Scores, best_first
 
 _MOST_PROMOTED = 10
@@ -16,13 +16,17 @@ def reciprocal_rank_fusion(candidates: Candidates, settings: FusionSettings) -> 
     return sparse + dense_weight / (settings.k + candidates.dense.ranks)
 
 
-def weighted_scores(candidates: Candidates, settings: FusionSettings) -> Scores:
-    dense = settings.alpha * candidates.dense_trust
-    alpha = dense / (dense + 1 - settings.alpha)
+def weighted_sum(candidates: Candidates, alpha: float, normalisation: Normalisation) -> Scores:
+    trusted = alpha * candidates.dense_trust
+    share = trusted / (trusted + 1 - alpha)
     if not (candidates.dense.found.any() and candidates.sparse.found.any()):
-        alpha = float(candidates.dense.found.any())
-    scaled = [side.scaled(settings.normalisation) for side in (candidates.sparse, candidates.dense)]
-    return (1 - alpha) * scaled[0] + alpha * scaled[1]
+        share = float(candidates.dense.found.any())
+    sparse, dense = (side.scaled(normalisation) for side in (candidates.sparse, candidates.dense))
+    return (1 - share) * sparse + share * dense
+
+
+def weighted(candidates: Candidates, settings: FusionSettings) -> Scores:
+    return weighted_sum(candidates, settings.alpha, settings.normalisation)
 
 
 def cascade(candidates: Candidates, settings: FusionSettings) -> Scores:
@@ -57,14 +61,14 @@ def learned(candidates: Candidates, settings: FusionSettings) -> Scores:
 
 _METHODS = {
     "rrf": reciprocal_rank_fusion,
-    "weighted": weighted_scores,
+    "weighted": weighted,
     "cascade": cascade,
     "learned": learned,
 }
 
 
 def fuse(candidates: Candidates, settings: FusionSettings) -> tuple[Scores, Indices]:
-    """Each candidate's fused score, and their order with holders of rare identifiers promoted."""
+    """Each candidate's fused score, and their order."""
     both = candidates.sparse.found.any() and candidates.dense.found.any()
     # With one list there is nothing to fuse, and no setting may disturb its order.
     scores = (
@@ -72,10 +76,14 @@ def fuse(candidates: Candidates, settings: FusionSettings) -> tuple[Scores, Indi
         if both
         else (reciprocal_rank_fusion(candidates, FusionSettings(k=settings.k)))
     )
-    keys = scores
+    return scores, promoted_order(candidates, scores)
+
+
+def promoted_order(candidates: Candidates, scores: Scores) -> Indices:
+    """Best first, but for a few holders of rare identifiers, which are lifted."""
     if candidates.lifts.any():
-        keys = (scores - scores.min()) / (np.ptp(scores) or 1) / 2
-        holders = best_first(np.where(candidates.lifts > 0, keys + candidates.lifts, -np.inf))
-        keys[holders[:_MOST_PROMOTED]] += candidates.lifts[holders[:_MOST_PROMOTED]]
-    order = best_first(keys)
-    return scores, order[candidates.found[order]]
+        scores = (scores - scores.min()) / (np.ptp(scores) or 1)
+        holders = best_first(np.where(candidates.lifts > 0, scores + candidates.lifts, -np.inf))
+        scores[holders[:_MOST_PROMOTED]] += candidates.lifts[holders[:_MOST_PROMOTED]]
+    order = best_first(scores)
+    return order[candidates.found[order]]

@@ -1,5 +1,7 @@
 """One query against one scope: its candidates, and what has been learnt about them so far."""
 
+from functools import partial
+
 import numpy as np
 
 from twinrank.domain.passages import StoredPassage
@@ -10,7 +12,7 @@ from twinrank.search import verdict
 from twinrank.search.candidates import Candidates, Indices, Scores
 from twinrank.search.fusion import fuse
 from twinrank.search.question import Question
-from twinrank.search.ranking import Ranking, blend
+from twinrank.search.ranking import Ranking, rerank
 from twinrank.search.relevance import Evidence
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.search.windows import best_window
@@ -47,16 +49,11 @@ class Inquiry:
         candidates = self.candidates.within(depth, depth)
         with self.stopwatch.stage("fusion"):
             fused_scores, fused_order = fuse(candidates, settings.fusion)
-        logits = np.full(len(candidates), np.nan)
+        fused = Ranking(fused_scores, fused_order, np.full(len(candidates), np.nan), fused_order)
         if reranker is None or not len(fused_order):
-            return Ranking(fused_scores, fused_order, logits, fused_order)
+            return fused
         with self.stopwatch.stage("rerank"):
-            shortlist, rest = np.split(fused_order, [max(settings.rerank.depth, limit)])
-            # A reranker would only add noise in a language that it does not know.
-            if reranker.card.knows(self.language):
-                logits[shortlist] = self._judge(shortlist, reranker)
-            order = np.concatenate([blend(candidates, shortlist, logits, settings), rest])
-        return Ranking(fused_scores, fused_order, logits, order)
+            return rerank(candidates, fused, settings, limit, partial(self._judge, reranker))
 
     def passages(self, indices: Indices) -> list[StoredPassage]:
         rows = self.candidates.rows[indices].tolist()
@@ -88,17 +85,16 @@ class Inquiry:
     def evidence(self, ranking: Ranking, indices: Indices) -> Evidence:
         texts = ((indexed_text(p.context, p.text), p.language) for p in self.passages(indices))
         coverage = np.array([self.question.coverage(set(terms(*text))) for text in texts])
-        model, cosines = self._embedder, self.candidates.dense.scores[indices]
-        closeness = (cosines - model.unrelated) / (model.related - model.unrelated)
-        if not model.knows(self.language):
+        closeness = self.candidates.dense.absolute[indices]
+        if not self._embedder.knows(self.language):
             closeness = np.full(len(indices), np.nan)
-        return Evidence(
-            coverage, closeness, ranking.logits[indices], self.candidates.lifts[indices]
-        )
+        lifts = self.candidates.lifts[indices]
+        return Evidence(coverage, closeness, ranking.logits[indices], lifts, len(self.scope))
 
-    def _judge(self, indices: Indices, reranker: Reranker) -> Scores:
+    def _judge(self, reranker: Reranker, indices: Indices) -> Scores:
         unread = indices[np.isnan(self._logits[indices])]
-        if len(unread):
+        # A reranker would only add noise in a language that it does not know.
+        if len(unread) and reranker.card.knows(self.language):
             windows = (best_window(self.question, each) for each in self.passages(unread))
             self._logits[unread] = reranker.score([(self.question.text, text) for text in windows])
         return self._logits[indices]

@@ -37,10 +37,12 @@ class Pipeline:
         settings = profile.settings
         if request.overrides:
             settings = settings.overridden(request.overrides)
-        depth = max(settings.retrieval.depth, request.limit)
+        if request.rerank is not None:
+            wanted = settings.rerank.model_copy(update={"enabled": request.rerank})
+            settings = settings.model_copy(update={"rerank": wanted})
         retriever = self.retriever(caller, collection, request)
-        inquiry = retriever.inquire(request.query, request.mode, settings, depth, stopwatch)
-        ranking = inquiry.rank(settings, request.limit, self.reranker(settings, request.rerank))
+        inquiry = retriever.inquire(request.query, request.mode, settings, request.limit, stopwatch)
+        ranking = inquiry.rank(settings, request.limit, self.reranker(settings))
         scores = inquiry.scores(ranking, request.limit)
         results = select(inquiry, ranking, scores, request)
         confidence = float(scores.max(initial=0))
@@ -66,9 +68,8 @@ class Pipeline:
         embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
         return Retriever(scope, embedder, self._fan_out)
 
-    def reranker(self, settings: RankingSettings, wanted: bool | None = None) -> Reranker | None:
-        enabled = settings.rerank.enabled if wanted is None else wanted
-        return self._models.reranker(settings.rerank.model) if enabled else None
+    def reranker(self, settings: RankingSettings) -> Reranker | None:
+        return self._models.reranker(settings.rerank.model) if settings.rerank.enabled else None
 
     def close(self) -> None:
         self._fan_out.shutdown()

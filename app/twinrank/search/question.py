@@ -1,17 +1,21 @@
 """A query, understood against the passages in scope."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import regex
 
 from twinrank.index.snapshot import Scope
+from twinrank.index.sparse_schema import Keywords
 from twinrank.search.focus import focus
 from twinrank.search.identifier_rule import Mention, find_mentions
 from twinrank.search.spelling import correction
 from twinrank.text.analysis import term, terms, words
 from twinrank.text.languages import ENGLISH, is_stop_word
 
+_USUAL_SCORE = 9
 _MOST_WORDS = 32
 _MOST_CORRECTIONS = 8
 # Letters joined to digits or by `_` are part of a code, and no code is ever corrected.
@@ -34,10 +38,14 @@ class Question:
     """The words that carry meaning; of a long query, the rarest."""
     mentions: list[Mention]
     corrections: dict[str, str]
+    keywords: Keywords
+    language: str | None
+    """`None` where its stop words do not tell the languages in scope apart."""
 
     @property
-    def term_weights(self) -> dict[str, float]:
-        return {each: 1.0 for word in self.words for each in sorted(word.terms)}
+    def usual_score(self) -> float:
+        """About what BM25 gives an answer. It grows with the query, but more slowly."""
+        return _USUAL_SCORE * math.sqrt(sum(word.rarity for word in self.words) or 1)
 
     def coverage(self, held: set[str]) -> float:
         """The share of its words among the terms that a passage holds."""
@@ -51,15 +59,26 @@ class _Reader:
         self._scope = scope
         self._languages = scope.languages or [ENGLISH]
         written = set(words(query))
-        self.language = max(
-            self._languages, key=lambda each: sum(is_stop_word(word, each) for word in written)
-        )
+        hits = {x: sum(is_stop_word(word, x) for word in written) for x in self._languages}
+        self.language = max(hits, key=hits.__getitem__)
+        self.is_sure = list(hits.values()).count(hits[self.language]) == 1
 
     def meaningful(self, text: str) -> dict[str, Word]:
         """The words but for stop words, unless there are no others."""
         written = dict.fromkeys(words(text))
         kept = [word for word in written if not is_stop_word(word, self.language)] or written
         return {word: self._analysed(word) for word in kept}
+
+    def pairs(self, text: str) -> list[tuple[str, str, int]]:
+        """Terms that are neighbours, or have only one stop word between them."""
+        language = self.language
+        kept = [
+            (n, term(w, language))
+            for n, w in enumerate(words(text))
+            if not is_stop_word(w, language)
+        ]
+        near = ((a, b, m - n - 1) for (n, a), (m, b) in pairwise(kept) if m - n <= 2)
+        return list(dict.fromkeys(near))[:_MOST_WORDS]
 
     def _analysed(self, word: str) -> Word:
         stems = frozenset(term(word, language) for language in self._languages)
@@ -71,8 +90,10 @@ def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Q
     analysed = reader.meaningful(query)
     text = focus(query, lambda word: analysed[word].rarity if word in analysed else 0)
 
-    plain = dict.fromkeys(word for run in _PLAIN_WORD.findall(text) for word in words(run))
-    unknown = [w for w in plain if w in analysed and not scope.has_term(analysed[w].terms)]
+    # A capital inside a word marks an acronym or a name, unless the customer is shouting.
+    runs = (run for run in _PLAIN_WORD.findall(text) if run[1:].islower() or text.isupper())
+    plain = dict.fromkeys(word for run in runs for word in words(run))
+    unknown = [w for w in plain if w in analysed and not scope.has_term(term(w, reader.language))]
     if unknown and synonyms:
         jargon = set(words(" ".join(phrase for group in synonyms for phrase in group)))
         unknown = [word for word in unknown if word not in jargon]
@@ -88,7 +109,9 @@ def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Q
         found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
 
     rarest = sorted(found, key=lambda word: -word.rarity)[:_MOST_WORDS]
-    return Question(text, rarest, find_mentions(query, scope), corrections)
+    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), reader.pairs(text))
+    language = reader.language if reader.is_sure else None
+    return Question(text, rarest, find_mentions(query, scope), corrections, keywords, language)
 
 
 def _synonyms_in(

@@ -1,15 +1,13 @@
 """The final order: the reranker's verdict, blended with the first stage's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from twinrank.domain.profiles import RankingSettings
 from twinrank.search.candidates import Candidates, Indices, Scores
-from twinrank.search.fusion import weighted_scores
-
-# The reranker's logits span about -12 to 12.
-_LOGIT_SCALE = 12
+from twinrank.search.fusion import promoted_order, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -19,13 +17,36 @@ class Ranking:
     logits: Scores
     """NaN for candidates that the reranker did not read."""
     order: Indices
+    shortlisted: int = 0
+    """How many at the head of `order` were reranked."""
 
 
-def blend(
-    candidates: Candidates, shortlist: Indices, logits: Scores, settings: RankingSettings
-) -> Indices:
-    """The shortlist, reordered. Alone the reranker spoils good lists, so the retrievers vote."""
+def rerank(
+    candidates: Candidates,
+    fused: Ranking,
+    settings: RankingSettings,
+    limit: int,
+    judge: Callable[[Indices], Scores],
+) -> Ranking:
+    """`judge` gives the reranker's logits for some candidates."""
+    # Absolute scores let the weights follow the query: a side that found little has little say.
+    evidence = weighted_sum(candidates, settings.fusion.alpha, "absolute")
+    # Fusion by rank favours what both sides found, and would bury one side's sure hit. So the
+    # shortlist is drawn in turn from the order by evidence and the fused order.
+    in_turn = np.column_stack([promoted_order(candidates, evidence), fused.fused_order]).ravel()
+    merged = np.array(list(dict.fromkeys(in_turn.tolist())))
+    shortlist, rest = np.split(merged, [max(settings.rerank.depth, limit)])
+    logits = fused.logits.copy()
+    logits[shortlist] = judge(shortlist)
     weight = settings.rerank.weight
-    keys = weight * np.nan_to_num(logits / _LOGIT_SCALE).clip(-1, 1) + candidates.lifts
-    keys += (1 - weight) * weighted_scores(candidates, settings.fusion)
-    return shortlist[np.lexsort((shortlist, -keys[shortlist]))]
+    keys = weight * _endorsement(logits[shortlist]) + (1 - weight) * evidence[shortlist]
+    keys += candidates.lifts[shortlist]
+    order = np.concatenate([shortlist[np.lexsort((shortlist, -keys))], rest])
+    return Ranking(fused.fused_scores, fused.fused_order, logits, order, len(shortlist))
+
+
+def _endorsement(logits: Scores) -> Scores:
+    """A logit on the evidence's scale. The reranker is deaf to a pure paraphrase, so its praise
+    counts for more than its scorn."""
+    scores: Scores = 0.36 * np.logaddexp(0, np.nan_to_num(logits) / 4)
+    return scores

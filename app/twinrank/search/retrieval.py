@@ -33,9 +33,10 @@ class Retriever:
     fan_out: Executor
 
     def inquire(
-        self, query: str, mode: Mode, settings: RankingSettings, depth: int, stopwatch: Stopwatch
+        self, query: str, mode: Mode, settings: RankingSettings, limit: int, stopwatch: Stopwatch
     ) -> Inquiry:
-        scope = self.scope
+        scope, card = self.scope, self.embedder.card
+        depth = max(settings.retrieval.depth, limit)
 
         def by_meaning(text: str) -> tuple[Floats, Hits]:
             with stopwatch.stage("dense"):
@@ -53,28 +54,28 @@ class Retriever:
         lifts: Hits = {}
         if mode != "dense":
             with stopwatch.stage("sparse"):
-                keyword_hits = scope.keyword_search(question.term_weights, depth)
+                keyword_hits = scope.keyword_search(question.keywords, depth)
                 lifts = identifier_rule.lifts(question.mentions, scope)
         vector, vector_hits = dense_side.result() if dense_side else (None, {})
 
         keys = scope.keys(np.fromiter({*keyword_hits, *vector_hits, *lifts}, np.int64))
         keys = keys[keys["passage"].argsort()]
         rows = keys["row"]
-        sparse, dense = _side(rows, keyword_hits), _side(rows, vector_hits)
+        sparse = _side(rows, keyword_hits, 0, question.usual_score)
+        dense = _side(rows, vector_hits, card.unrelated, card.related - card.unrelated)
         if vector is not None:
             dense.scores[~dense.found] = scope.cosines(rows[~dense.found], vector)
-        if mode == "hybrid" and settings.fusion.method == "cascade":
+        if mode == "hybrid" and (settings.rerank.enabled or settings.fusion.method != "rrf"):
             unscored = rows[~sparse.found]
-            rescored = scope.keyword_scores(question.term_weights, unscored.tolist())
+            rescored = scope.keyword_scores(question.keywords, unscored.tolist())
             sparse.scores[~sparse.found] = _column(unscored, rescored, 0)
-        # A query is too short to tell its language by; the passage that shares its words is not.
         leader = next(iter(keyword_hits or vector_hits), None)
-        language = ENGLISH if leader is None else scope.language_of(leader)
-        trust = _trust(self.embedder.card, language)
+        language = question.language or (ENGLISH if leader is None else scope.language_of(leader))
+        trust = _trust(card, language)
         candidates = Candidates(
             rows, keys["document"], sparse, dense, _column(rows, lifts, 0), trust
         )
-        return Inquiry(question, language, candidates, scope, self.embedder.card, stopwatch)
+        return Inquiry(question, language, candidates, scope, card, stopwatch)
 
 
 def _trust(embedder: ModelCard, language: str) -> float:
@@ -87,8 +88,8 @@ def _column(rows: Indices, by_row: Hits, missing: float) -> Scores:
     return np.array([by_row.get(row, missing) for row in rows.tolist()], dtype=np.float64)
 
 
-def _side(rows: Indices, hits: Hits) -> Side:
+def _side(rows: Indices, hits: Hits, zero: float, unit: float) -> Side:
     scores = _column(rows, hits, np.nan)
     ranks = np.full(len(rows), np.inf)
     ranks[best_first(scores)[: len(hits)]] = np.arange(1, len(hits) + 1)
-    return Side(ranks, scores)
+    return Side(ranks, scores, zero, unit)

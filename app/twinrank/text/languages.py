@@ -24,6 +24,8 @@ _ENGLISH_FRAMING = """
     about am any been being can could did do does from had has have he her him his how i its me
     my our please re shall she should so than them those us ve we were what when where which
     who whom why would you your
+    aren cant couldn didn didnt doesn doesnt don dont hasn haven isn isnt ll shouldn t wasn wont
+    wouldn
 """.split()
 
 
