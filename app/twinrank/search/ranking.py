@@ -9,6 +9,8 @@ from twinrank.domain.profiles import RankingSettings
 from twinrank.search.candidates import Candidates, Indices, Scores
 from twinrank.search.fusion import promoted_order, weighted_sum
 
+_HOPE = 2
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -18,7 +20,7 @@ class Ranking:
     """NaN for candidates that the reranker did not read."""
     order: Indices
     shortlisted: int = 0
-    """How many at the head of `order` were reranked."""
+    """How many at the head of `order` were on the reranker's shortlist."""
 
 
 def rerank(
@@ -36,12 +38,23 @@ def rerank(
     in_turn = np.column_stack([promoted_order(candidates, evidence), fused.fused_order]).ravel()
     merged = np.array(list(dict.fromkeys(in_turn.tolist())))
     shortlist, rest = np.split(merged, [max(settings.rerank.depth, limit)])
-    logits = fused.logits.copy()
-    logits[shortlist] = judge(shortlist)
     weight = settings.rerank.weight
-    keys = weight * _endorsement(logits[shortlist]) + (1 - weight) * evidence[shortlist]
-    keys += candidates.lifts[shortlist]
-    order = np.concatenate([shortlist[np.lexsort((shortlist, -keys))], rest])
+    standing = (1 - weight) * evidence + candidates.lifts
+    shortlist = shortlist[np.lexsort((-evidence[shortlist], -standing[shortlist]))]
+    read, waiting = np.split(shortlist, [max(limit, (settings.rerank.depth + 1) // 2)])
+    logits = fused.logits.copy()
+    logits[read] = judge(read)
+
+    def keys(indices: Indices, logits: Scores) -> Scores:
+        return standing[indices] + weight * _endorsement(logits)
+
+    # The weaker half is read only where a better verdict than any so far would put it first.
+    hope = np.nan_to_num(logits[read]).max(keepdims=True) + _HOPE
+    contends = keys(waiting, hope) > keys(read, logits[read]).max()
+    logits[waiting[contends]] = judge(waiting[contends])
+    read = np.concatenate([read, waiting[contends]])
+    reranked = read[np.lexsort((read, -keys(read, logits[read])))]
+    order = np.concatenate([reranked, waiting[~contends], rest])
     return Ranking(fused.fused_scores, fused.fused_order, logits, order, len(shortlist))
 
 
