@@ -48,6 +48,10 @@ class LabelledQuestion(Audience):
     def grades(self) -> dict[str, int]:
         return {document: grade for document, grade in self.relevant.items() if grade}
 
+    @property
+    def group_key(self) -> str:
+        return self.group or "\0".join(sorted(self.grades)) or f"\0{self.id}"
+
 
 _EXAMPLE: dict[str, Any] = {"id": "q1", "query": "send it back", "relevant": ["store/returns"]}
 
@@ -146,3 +150,10 @@ class Tuning(Reply):
     """Cross-validated nDCG@10: each question is scored by settings chosen without its group."""
     abstention: Comparison | None
     """Cross-validated balanced accuracy of `answerable`."""
+
+
+class RegressionCheck(Reply):
+    passed: bool
+    ranking: Comparison | None
+    abstention: Comparison
+    """Whether `answerable` was right, question by question."""

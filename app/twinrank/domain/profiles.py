@@ -4,10 +4,10 @@ import datetime
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, StringConstraints, ValidationError
 
 from twinrank.domain.errors import InvalidRequest, describe_faults
-from twinrank.domain.shapes import Label, Reply, Strict
+from twinrank.domain.shapes import Label, Reply, Strict, omitted_if_none
 
 DEFAULT_PROFILE = "default"
 
@@ -80,6 +80,14 @@ class RankingSettings(Strict):
         mine, theirs = self.flattened(), other.flattened()
         return {key: (mine[key], theirs[key]) for key in mine if mine[key] != theirs[key]}
 
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """With some settings, by dotted name, replaced."""
+        sections: dict[str, dict[str, Any]] = {}
+        for name, value in values.items():
+            section, _, key = name.partition(".")
+            sections.setdefault(section, {})[key] = value
+        return self.overridden(sections)
+
     def overridden(self, overrides: Mapping[str, Mapping[str, Any]]) -> Self:
         merged = self.model_dump()
         for section, values in overrides.items():
@@ -93,7 +101,11 @@ class RankingSettings(Strict):
 class ProfileChange(Strict):
     date: datetime.date
     author: Label
-    reason: str
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    evaluation: str | None = omitted_if_none()
+    """The measurement that justified it."""
+    changed: dict[str, Any]
+    """The new values, by dotted name. The first entry has them all."""
 
 
 class ProfileVersion(Reply):
@@ -109,3 +121,7 @@ class Profile(ProfileVersion):
 
 class ProfileList(Reply):
     profiles: list[Profile]
+    server: str
+    """The host that answered, since each replica reads its own files."""
+    reload_error: str | None
+    """Why the files on disk are not the profiles in force."""

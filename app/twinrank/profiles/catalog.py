@@ -1,53 +1,53 @@
 """The profiles in force: the files in `<config>/profiles`, over the built-in default."""
 
-import tomllib
+import logging
+from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from twinrank.domain.errors import NotFound, TwinrankError
+from twinrank.domain.profiles import Profile
+from twinrank.profiles.file import BUILT_IN, ProfileFile, profile_paths
 
-from twinrank.domain.errors import InvalidRequest, NotFound, describe_faults
-from twinrank.domain.profiles import DEFAULT_PROFILE, Profile, ProfileChange, RankingSettings
-from twinrank.domain.shapes import Label
-
-_BUILT_IN = Profile(
-    name=DEFAULT_PROFILE, version=1, owner="twinrank", settings=RankingSettings(), changes=[]
-)
-
-
-class _ProfileFile(RankingSettings):
-    owner: Label
-    changes: list[ProfileChange] = Field(min_length=1)
-
-
-def _read(path: Path) -> Profile:
-    try:
-        file = _ProfileFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise InvalidRequest(f"{path}: {describe_faults(error.errors())}") from error
-    except ValueError as error:
-        raise InvalidRequest(f"{path}: {error}") from error
-    settings = RankingSettings.model_validate(file.model_dump(exclude={"owner", "changes"}))
-    return Profile(
-        name=path.stem,
-        version=len(file.changes),
-        owner=file.owner,
-        settings=settings,
-        changes=file.changes,
-    )
+log = logging.getLogger(__name__)
 
 
 class Profiles:
     def __init__(self, config_dir: Path) -> None:
-        files = sorted(config_dir.glob("profiles/*.toml"))
-        self._by_name = {profile.name: profile for profile in (_BUILT_IN, *map(_read, files))}
+        self._config_dir = config_dir
+        self._seen = self._contents()
+        self._by_name = self._read()
+        self.reload_error: str | None = None
 
     def every(self) -> list[Profile]:
         return list(self._by_name.values())
 
     def get(self, name: str) -> Profile:
-        if name not in self._by_name:
-            raise NotFound(
-                f"profile: there is none named {name!r}; use one of {', '.join(self._by_name)}",
-                code="profile_not_found",
-            )
-        return self._by_name[name]
+        if profile := self._by_name.get(name):
+            return profile
+        raise NotFound(
+            f"profile: there is none named {name!r}; use one of {', '.join(self._by_name)}",
+            code="profile_not_found",
+        )
+
+    def reload(self, accept: Callable[[list[Profile]], None]) -> None:
+        """Take up changed files. If they or `accept` fail, the last good profiles go on serving."""
+        if (contents := self._contents()) == self._seen:
+            return
+        try:
+            profiles = self._read()
+            accept(list(profiles.values()))
+        except TwinrankError as error:
+            log.error("The changed profiles are refused: %s", error.detail)
+            self.reload_error = error.detail
+            if error.code == "store_unavailable":
+                return  # The files may be fine, so they are tried again.
+        else:
+            self._by_name, self.reload_error = profiles, None
+        self._seen = contents
+
+    def _contents(self) -> dict[Path, bytes]:
+        return {path: path.read_bytes() for path in profile_paths(self._config_dir)}
+
+    def _read(self) -> dict[str, Profile]:
+        files = (ProfileFile.read(path).profile() for path in profile_paths(self._config_dir))
+        return {profile.name: profile for profile in (BUILT_IN, *files)}

@@ -20,8 +20,8 @@ from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.models.base import Reranker
 from twinrank.quality import measures
 from twinrank.quality.advice import advise
-from twinrank.quality.statistics import interval
-from twinrank.quality.trials import Trial, group_numbers, ranking_outcome
+from twinrank.quality.statistics import group_numbers, interval
+from twinrank.quality.trials import Trial, ranking_outcome
 from twinrank.search.candidates import Indices, Scores
 from twinrank.search.fusion import fuse
 from twinrank.search.inquiry import LEADERS
@@ -49,7 +49,7 @@ def evaluate(
     labelled = [each for each in played if each.trial.question.grades]
     cutoff, threshold = settings.rerank.depth, settings.abstention.threshold
     values = {run: _measure(labelled, run, cutoff) for run in RUNS}
-    groups = group_numbers(each.trial for each in labelled)
+    groups = group_numbers(each.trial.question for each in labelled)
     ndcg = dict(
         zip((each.trial.question.id for each in labelled), values["reranked"][NDCG], strict=True)
     )

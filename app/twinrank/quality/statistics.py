@@ -1,6 +1,6 @@
 """Intervals and tests. Paraphrases are not independent, so both work on groups of questions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import stats
@@ -12,6 +12,11 @@ SIGNIFICANCE = 0.05
 
 _RESAMPLES = 2000
 _BATCH = 200
+
+
+def group_numbers(questions: Iterable[LabelledQuestion]) -> Indices:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(q.group_key, len(numbers)) for q in questions], np.int64)
 
 
 def interval(values: Scores, groups: Indices) -> tuple[float, float]:
@@ -31,10 +36,8 @@ def interval(values: Scores, groups: Indices) -> tuple[float, float]:
     return float(result.confidence_interval.low), float(result.confidence_interval.high)
 
 
-def compare(
-    questions: Sequence[LabelledQuestion], before: Scores, after: Scores, groups: Indices
-) -> Comparison:
-    differences = np.bincount(groups, after - before)
+def compare(questions: Sequence[LabelledQuestion], before: Scores, after: Scores) -> Comparison:
+    differences = np.bincount(group_numbers(questions), after - before)
     p_value = 1.0
     if len(differences) > 1:
         p_value = stats.permutation_test(

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from twinrank.auth.caller import Caller
 from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
@@ -26,11 +24,6 @@ class Trial:
     unreachable: Outcome | None
     """Why no search could have found an answer."""
     broken_label: str | None
-
-    @property
-    def group(self) -> str:
-        question = self.question
-        return question.group or "\0".join(sorted(question.grades)) or f"\0{question.id}"
 
     def first_right(self, order: Indices) -> int | None:
         right = self.question.grades
@@ -88,11 +81,6 @@ def _holding(answer: str | None, rows: list[int], scope: Scope) -> list[int]:
     wanted = plain_text(answer).casefold()
     passages = zip(rows, scope.passages(rows), strict=True)
     return [row for row, passage in passages if wanted in plain_text(passage.text).casefold()]
-
-
-def group_numbers(trials: Iterable[Trial]) -> Indices:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(trial.group, len(numbers)) for trial in trials], np.int64)
 
 
 def ranking_outcome(final_rank: int | None, limit: int, shortlisted: int) -> Outcome:

@@ -12,8 +12,8 @@ from twinrank.models.base import Reranker
 from twinrank.quality.advice import ENOUGH_GROUPS
 from twinrank.quality.learning import learn_weights
 from twinrank.quality.measures import measure
-from twinrank.quality.statistics import SIGNIFICANCE, compare
-from twinrank.quality.trials import Trial, group_numbers
+from twinrank.quality.statistics import SIGNIFICANCE, compare, group_numbers
+from twinrank.quality.trials import Trial
 from twinrank.search.candidates import Indices, Scores
 from twinrank.search.inquiry import LEADERS
 
@@ -44,15 +44,15 @@ def tune(
     report: Callable[[float], None],
 ) -> Tuning:
     labelled = [trial for trial in trials if trial.question.grades]
-    groups = group_numbers(labelled)
+    questions = [trial.question for trial in labelled]
+    groups = group_numbers(questions)
     proposal, ranking, abstention = settings, None, None
     if (distinct := len(set(groups.tolist()))) < ENOUGH_GROUPS:
         verdict = f"{distinct} distinct questions are too few to tune on; label {ENOUGH_GROUPS}."
     else:
         search = _Search(labelled, settings, reranker, report)
         held_out = _cross_validate(groups, lambda train: search.scores(search.best(train)))
-        questions = [trial.question for trial in labelled]
-        ranking = compare(questions, search.scores(settings), held_out, groups)
+        ranking = compare(questions, search.scores(settings), held_out)
         verdict = _verdict("nDCG@10", ranking)
         if _is_real(ranking):
             proposal = search.best(np.arange(len(labelled)))
@@ -164,7 +164,7 @@ def _tune_threshold(
     def best(train: Indices) -> float:
         return float(max(_THRESHOLDS, key=lambda t: (accuracy(t)[train].sum(), -abs(t - current))))
 
-    groups = group_numbers(trials)
-    held_out = _cross_validate(groups, lambda train: accuracy(best(train)))
-    comparison = compare([trial.question for trial in trials], accuracy(current), held_out, groups)
+    questions = [trial.question for trial in trials]
+    held_out = _cross_validate(group_numbers(questions), lambda train: accuracy(best(train)))
+    comparison = compare(questions, accuracy(current), held_out)
     return best(np.arange(len(trials))), comparison

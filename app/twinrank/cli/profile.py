@@ -1,0 +1,244 @@
+"""`twinrank profile`: edits the local profile files, with a reason for every change."""
+
+import getpass
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import CollectionOption, JsonFlag, QuestionsOption, SplitOption
+from twinrank.cli.output import print_json, print_table, progress_bar, say
+from twinrank.cli.tune import print_comparison
+from twinrank.domain.errors import Conflict, InvalidRequest
+from twinrank.domain.evaluation import EvaluationRequest, Tuning
+from twinrank.domain.profiles import DEFAULT_PROFILE, RankingSettings
+from twinrank.profiles.catalog import Profiles
+from twinrank.profiles.file import ProfileFile
+from twinrank.settings import Settings
+
+app = typer.Typer(help="List, show, change and check ranking profiles.", no_args_is_help=True)
+
+ProfileName = Annotated[str, typer.Argument(help="The profile's name.")]
+Reason = Annotated[str, typer.Option(help="Why it changes, for the log.")]
+Author = Annotated[str | None, typer.Option(help="Who changes it; by default, this user.")]
+Justification = Annotated[str | None, typer.Option(help="The evaluation that justifies it.")]
+
+
+@app.command("list")
+def list_profiles(as_json: JsonFlag = False) -> None:
+    """List the profiles. It fails if a server would refuse one."""
+    profiles = Profiles(Settings().config_dir).every()
+    if as_json:
+        print_json({"profiles": profiles})
+    else:
+        print_table(("name", "version", "owner"), ((p.name, p.version, p.owner) for p in profiles))
+
+
+@app.command()
+def show(name: ProfileName = DEFAULT_PROFILE, as_json: JsonFlag = False) -> None:
+    """Show a profile's settings and change log."""
+    profile = _file(name).profile()
+    if as_json:
+        print_json(profile)
+        return
+    say(f"{name}, version {profile.version}, owned by {profile.owner}\n", bold=True)
+    print_table(("setting", "value"), profile.settings.flattened().items())
+    say()
+    print_table(
+        ("version", "date", "author", "reason", "changed", "evaluation"),
+        (
+            (
+                n,
+                c.date,
+                c.author,
+                c.reason,
+                ", ".join(c.changed) if n > 1 else "",
+                c.evaluation or "",
+            )
+            for n, c in enumerate(profile.changes, start=1)
+        ),
+    )
+
+
+@app.command("set")
+def set_values(
+    name: ProfileName,
+    reason: Reason,
+    values: Annotated[list[str] | None, typer.Argument(help="Such as fusion.k=30.")] = None,
+    owner: Annotated[
+        str | None, typer.Option(help="A new profile's owner, or a new owner.")
+    ] = None,
+    author: Author = None,
+    evaluation: Justification = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change settings, or make a new profile from the defaults."""
+    file = _file(name, owner)
+    settings = _recorded(file).with_values(dict(map(_assignment, values or ())))
+    _save(file.changed(settings, _who(author), reason, evaluation, owner), as_json)
+
+
+@app.command()
+def record(
+    reason: Reason,
+    name: ProfileName = DEFAULT_PROFILE,
+    author: Author = None,
+    evaluation: Justification = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Enter a hand edit in the change log."""
+    file = _file(name)
+    _save(file.changed(file.settings, _who(author), reason, evaluation), as_json)
+
+
+@app.command()
+def rollback(
+    reason: Reason,
+    name: ProfileName = DEFAULT_PROFILE,
+    to: Annotated[
+        int | None, typer.Option(help="The version; by default, the last but one.")
+    ] = None,
+    author: Author = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Return to an earlier version's settings, as a new version."""
+    file = _file(name)
+    _recorded(file)
+    settings = file.settings_at(file.version - 1 if to is None else to)
+    _save(file.changed(settings, _who(author), reason), as_json)
+
+
+@app.command()
+def apply(
+    proposal: Annotated[Path, typer.Argument(exists=True, help="From `twinrank tune --output`.")],
+    reason: Reason,
+    author: Author = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Apply a tuning's proposal to the profile that it was made for."""
+    file, tuning, settings = _proposed(proposal)
+    evaluation = f"Tuned on {tuning.collection}. {tuning.verdict}"
+    _save(file.changed(settings, _who(author), reason, evaluation), as_json)
+
+
+@app.command()
+def diff(
+    name: ProfileName = DEFAULT_PROFILE,
+    against: Annotated[
+        int | None, typer.Option(help="A version; by default, the one before.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show how a profile, hand edits included, differs from an earlier version."""
+    file = _file(name)
+    differences = _earlier(file, against).differences(file.settings)
+    if as_json:
+        print_json(differences)
+    else:
+        print_table(
+            ("setting", "before", "now"), ((key, *pair) for key, pair in differences.items())
+        )
+
+
+@app.command()
+def check(
+    collection: CollectionOption,
+    questions: QuestionsOption,
+    name: ProfileName = DEFAULT_PROFILE,
+    against: Annotated[
+        int | None, typer.Option(help="A version; by default, the one before.")
+    ] = None,
+    proposal: Annotated[Path | None, typer.Option(exists=True, help="Check this instead.")] = None,
+    split: SplitOption = "test",
+    as_json: JsonFlag = False,
+) -> None:
+    """Compare a changed profile with the one before, and fail on a real regression."""
+    from twinrank.quality import regression
+    from twinrank.quality.labels import read_questions
+
+    if proposal:
+        file, _, changed = _proposed(proposal)
+        earlier = file.settings
+    else:
+        file = _file(name)
+        earlier, changed = _earlier(file, against), file.settings
+    asked = read_questions(questions, split)
+    with connect() as client, progress_bar("Checking") as advance:
+        before, after = (
+            client.evaluate(
+                collection, EvaluationRequest(questions=asked, overrides=each.model_dump()), advance
+            )
+            for each in (earlier, changed)
+        )
+    outcome = regression.check(asked, before, after)
+    if as_json:
+        print_json(outcome)
+    else:
+        for what, each in (
+            ("nDCG@10", outcome.ranking),
+            ("Right on `answerable`", outcome.abstention),
+        ):
+            if each:
+                say(
+                    f"{what}: {each.before:.3f} to {each.after:.3f} (p = {each.p_value:.3f})",
+                    bold=True,
+                )
+                print_comparison(each.model_copy(update={"wins": []}), None)
+        say(
+            "\nNo real regression." if outcome.passed else "\nThe change is a regression.",
+            bold=True,
+        )
+    if not outcome.passed:
+        raise typer.Exit(1)
+
+
+def _file(name: str, owner_if_new: str | None = None) -> ProfileFile:
+    return ProfileFile.named(Settings().config_dir, name, owner_if_new)
+
+
+def _recorded(file: ProfileFile) -> RankingSettings:
+    """Its settings, provided that no hand edit would slip into the log under another's reason."""
+    return file.profile().settings if file.version else file.settings
+
+
+def _earlier(file: ProfileFile, version: int | None) -> RankingSettings:
+    if version is None:
+        version = file.version if file.unrecorded() else max(1, file.version - 1)
+    return file.settings_at(version)
+
+
+def _proposed(path: Path) -> tuple[ProfileFile, Tuning, RankingSettings]:
+    tuning = Tuning.model_validate_json(path.read_bytes())
+    if tuning.proposal is None:
+        raise InvalidRequest(f"{path} proposes nothing. {tuning.verdict}")
+    file = _file(tuning.profile.name)
+    if file.profile().version != tuning.profile.version:
+        raise Conflict(
+            f"the proposal was made for version {tuning.profile.version}, and {file.path} is at "
+            f"{file.version}; run `twinrank tune` again"
+        )
+    return file, tuning, tuning.proposal
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InvalidRequest(f"{text!r} is not a setting and a value, such as fusion.k=30")
+    with suppress(ValueError):
+        return key, json.loads(value)
+    return key, value
+
+
+def _who(author: str | None) -> str:
+    return author or getpass.getuser()
+
+
+def _save(file: ProfileFile, as_json: bool) -> None:
+    file.save()
+    if as_json:
+        print_json(file.profile())
+    else:
+        say(f"{file.path} is now at version {file.version}.")

@@ -1,0 +1,27 @@
+"""Chores that repeat."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+log = logging.getLogger(__name__)
+
+
+class Periodic:
+    def __init__(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
+        self._closing = threading.Event()
+        self._thread = threading.Thread(
+            target=self._repeat, args=[seconds, chore], name=name, daemon=True
+        )
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
+        while not self._closing.wait(seconds):
+            try:
+                chore()
+            except Exception:
+                log.exception("The %s failed, and will be tried again", self._thread.name)
