@@ -92,3 +92,45 @@ def test_a_job_belongs_to_its_collection(site, kb):
 def test_an_unclear_key_is_refused(site, fields):
     request = {"name": "x", "role": "search", "collections": ["*"], **fields}
     problem(site.http.post("/v1/keys", json=request), 422)
+
+
+def test_a_fixed_filter_cannot_be_widened(site):
+    kb = site.collection(
+        doc("mine", "Guide", {"tenant": "a"}), doc("theirs", "Guide", {"tenant": "b"})
+    )
+    key = site.key("write", filter={"tenant": "a"})
+    for source in ({}, {"$or": [{"tenant": "a"}, {"tenant": "b"}]}):
+        assert kb.ids("guide", key, filter=source) == ["mine"]
+    [theirs] = kb.search("guide", filter={"tenant": "b"})["results"]
+    read = {"passage_id": theirs["passage_id"]}
+    problem(site.http.post(f"{kb.path}/passages/read", json=read, headers=key), 404)
+    listed = ok(site.http.get(f"{kb.path}/documents", headers=key))["documents"]
+    assert [each["id"] for each in listed] == ["mine"]
+    for method in ("GET", "PATCH", "DELETE"):
+        adopt = {"metadata": {"tenant": "a"}}
+        problem(site.http.request(method, kb.at("theirs"), json=adopt, headers=key), 404)
+    problem(kb.post(doc("theirs", "Taken", {"tenant": "a"}), headers=key), 403)
+    problem(kb.post(doc("new", "Planted", {"tenant": "b"}), headers=key), 403)
+    problem(site.http.patch(kb.at("mine"), json={"metadata": {"tenant": "b"}}, headers=key), 403)
+    assert ok(kb.post(doc("mine", "Edited", {"tenant": "a"}), headers=key))["updated"] == 1
+
+
+def test_a_rate_limit_holds_each_key_alone(site, kb):
+    limited, other = (site.key("search", rate_limit="2/hour") for _ in range(2))
+    assert [kb.ask("guide", limited).status_code for _ in range(2)] == [200, 200]
+    refused = kb.ask("guide", limited)
+    assert problem(refused, 429)["code"] == "rate_limited"
+    assert 3500 < int(refused.headers["retry-after"]) <= 3600
+    ok(kb.ask("guide", other))
+
+
+def test_a_key_cannot_outlive_its_maker(site):
+    maker = site.key("admin", expires_at="2100-01-01T00:00:00Z")
+    request = {"name": "x", "role": "admin", "collections": ["*"]}
+    problem(site.http.post("/v1/keys", json=request, headers=maker), 403)
+    ok(
+        site.http.post(
+            "/v1/keys", json=request | {"expires_at": "2099-01-01T00:00:00Z"}, headers=maker
+        ),
+        201,
+    )

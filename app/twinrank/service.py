@@ -1,17 +1,22 @@
 """The one place that builds the parts and joins them."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from twinrank import demo
 from twinrank.auth.keys import Keys, admin_key
+from twinrank.auth.tokens import Tokens
+from twinrank.auth.trail import Trail
 from twinrank.domain.errors import Conflict, Unavailable
+from twinrank.domain.profiles import Profile
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.collections import Collections
 from twinrank.ingest.documents import Documents
 from twinrank.ingest.upserts import UPSERT, UpsertJob
+from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.runner import JobRunner
 from twinrank.models.cache import ModelCache
 from twinrank.models.registry import Models
@@ -23,6 +28,13 @@ from twinrank.search.spelling import dictionary
 from twinrank.settings import Settings
 from twinrank.store.database import Database
 from twinrank.text.languages import ENGLISH
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Part = TypeVar("Part", bound=_Closable)
 
 
 def open_models(settings: Settings) -> Models:
@@ -54,27 +66,40 @@ class Service:
         self.settings = settings
         self.profiles = Profiles(settings.config_dir)
         with ExitStack() as parts:
+
+            def closed_later(part: Part) -> Part:
+                parts.callback(part.close)
+                return part
+
             parts.callback(_hold(settings).release)
-            database = parts.enter_context(closing(Database(_database_url(settings))))
+            database = closed_later(Database(_database_url(settings)))
             database.migrate()
             self.admin_key = admin_key(settings)
-            self.keys = Keys(database, self.admin_key)
-            self.models = parts.enter_context(closing(open_models(settings)))
-            self.indexes = parts.enter_context(
-                closing(Indexes(database, settings.data_dir / "indexes"))
+            self.keys = Keys(
+                database, self.admin_key, Tokens(settings.oidc) if settings.oidc else None
             )
-            self.pipeline = parts.enter_context(
-                closing(Pipeline(self.indexes, self.models, self.profiles))
+            self.trail = Trail(database, settings)
+            self.models = closed_later(open_models(settings))
+            self.indexes = closed_later(Indexes(database, settings.data_dir / "indexes"))
+            self.pipeline = closed_later(
+                Pipeline(self.indexes, self.models, self.profiles, self.trail)
             )
-            self.jobs = parts.enter_context(closing(JobRunner(database)))
+            self.jobs = closed_later(JobRunner(database))
             self.collections = Collections(
                 database, self.indexes, self.models, self.profiles, settings
             )
             self.documents = Documents(database, self.indexes, self.jobs)
-            self.indexes.keep_only(self.collections.records())
-            self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
             self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
+            self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
+
+            self._require_profiles_in_use(self.profiles.every())
+            self.trail.record_profiles(self.profiles.every())
+            self.trail.expire()
+            self.indexes.keep_only(self.collections.records())
             self.jobs.start()
+            closed_later(Periodic("compaction", 1, self.indexes.maintain))
+            closed_later(Periodic("profile reload", 1, lambda: self.profiles.reload(self._accept)))
+            closed_later(Periodic("trail expiry", 3600, self.trail.expire))
             self._parts = parts.pop_all()
         self._ready = False
 
@@ -87,8 +112,7 @@ class Service:
             self.models.embedder(record.generation.name, record.generation.revision)
             self.indexes.snapshot(record)
         for profile in self.profiles.every():
-            if profile.settings.rerank.enabled:
-                self.models.reranker(profile.settings.rerank.model)
+            self.pipeline.reranker(profile.settings)
         dictionary(ENGLISH)
         self._ready = True
 
@@ -98,3 +122,19 @@ class Service:
 
     def close(self) -> None:
         self._parts.close()
+
+    def _accept(self, profiles: list[Profile]) -> None:
+        """Raise unless these profiles can serve."""
+        self._require_profiles_in_use(profiles)
+        for profile in profiles:
+            self.pipeline.reranker(profile.settings)
+        self.trail.record_profiles(profiles)
+
+    def _require_profiles_in_use(self, profiles: list[Profile]) -> None:
+        names = {profile.name for profile in profiles}
+        for record in self.collections.records():
+            if record.settings.profile not in names:
+                raise Conflict(
+                    f"the collection {record.name} uses the profile {record.settings.profile}, "
+                    f"which is not in {self.settings.config_dir}; put its file back"
+                )

@@ -4,15 +4,36 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_cache_path
-from pydantic import Field, SecretStr
+from pydantic import Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from twinrank.domain.keys import Role
+from twinrank.domain.shapes import Strict
+
+
+class Oidc(Strict):
+    """How a gateway's tokens are checked, and their claims mapped."""
+
+    issuer: str
+    audience: str
+    jwks_url: HttpUrl
+    refetch_seconds: float = 30
+    role_claim: str = "roles"
+    roles: dict[str, Role] = Field(default_factory=dict)
+    default_role: Role | None = "search"
+    collections: list[str] = Field(default_factory=list)
+    collections_claim: str | None = None
+    principals: dict[str, str] = Field(default_factory=lambda: {"sub": "user:", "groups": "group:"})
 
 
 class Settings(BaseSettings):
     """Each is read from the environment as `TWINRANK_<NAME>`; see `docs/configuration.md`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="TWINRANK_", env_ignore_empty=True, hide_input_in_errors=True
+        env_prefix="TWINRANK_",
+        env_ignore_empty=True,
+        env_nested_delimiter="__",
+        hide_input_in_errors=True,
     )
 
     data_dir: Path = Path("data")
@@ -20,6 +41,11 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("twinrank"))
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = None
+    oidc: Oidc | None = None
+
+    search_trail: Literal["off", "on", "queries"] = "off"
+    trail_days: int = Field(default=730, ge=1, le=36_500)
+    search_trail_days: int = Field(default=30, ge=1, le=36_500)
 
     embedding_model: str = "ibm-granite/granite-embedding-small-english-r2"
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -15,6 +15,7 @@ from twinrank.api import (
     problems,
     profiles,
     search,
+    trail,
 )
 from twinrank.api.gate import DOCS_ASSETS, Gate
 from twinrank.service import Service
@@ -39,7 +40,7 @@ def create_app(service: Service) -> FastAPI:
     # The gate checks keys. This only tells the OpenAPI document about them.
     bearer = Depends(HTTPBearer(auto_error=False))
     v1 = APIRouter(prefix="/v1", dependencies=[bearer], responses=problems.DOCUMENTED)
-    for resource in (search, collections, documents, evaluations, jobs, keys, profiles):
+    for resource in (search, collections, documents, evaluations, jobs, keys, profiles, trail):
         v1.include_router(resource.router)
     app.include_router(v1)
     app.include_router(health.router, responses=problems.DOCUMENTED)

@@ -23,10 +23,13 @@ def list_collections(service: TheService, caller: TheCaller) -> CollectionList:
 
 @router.put("/{collection}", dependencies=needs(Action.ADMINISTER))
 def create_collection(
-    service: TheService, collection: CollectionName, request: CollectionRequest | None = None
+    service: TheService,
+    caller: TheCaller,
+    collection: CollectionName,
+    request: CollectionRequest | None = None,
 ) -> Collection:
     """Repeating it is harmless; contradicting it is a conflict."""
-    return service.collections.create(collection, request or CollectionRequest())
+    return service.collections.create(caller.actor, collection, request or CollectionRequest())
 
 
 @router.get("/{collection}", dependencies=needs(Action.READ))
@@ -37,13 +40,13 @@ def get_collection(service: TheService, collection: CollectionName) -> Collectio
 
 @router.patch("/{collection}", dependencies=needs(Action.ADMINISTER))
 def change_collection(
-    service: TheService, collection: CollectionName, patch: CollectionPatch
+    service: TheService, caller: TheCaller, collection: CollectionName, patch: CollectionPatch
 ) -> Collection:
     """A new `default_access` applies to documents created from now on."""
-    return service.collections.change(collection, patch)
+    return service.collections.change(caller.actor, collection, patch)
 
 
 @router.delete("/{collection}", status_code=204, dependencies=needs(Action.ADMINISTER))
-def delete_collection(service: TheService, collection: CollectionName) -> None:
+def delete_collection(service: TheService, caller: TheCaller, collection: CollectionName) -> None:
     """Removes it with all its documents."""
-    service.collections.delete(collection)
+    service.collections.delete(caller.actor, collection)

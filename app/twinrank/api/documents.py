@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from twinrank.api.guards import CollectionName, TheService, needs
+from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
 from twinrank.domain import limits
 from twinrank.domain.documents import (
@@ -37,6 +37,7 @@ IdInPath = Annotated[
 @router.post("", dependencies=needs(Action.WRITE), responses={202: {"model": Job}})
 def upsert_documents(
     service: TheService,
+    caller: TheCaller,
     collection: CollectionName,
     batch: DocumentBatch,
     response: Response,
@@ -45,37 +46,46 @@ def upsert_documents(
     """All or nothing. 200 means durable and searchable; with `wait=false`, 202 means durable."""
     record = service.collections.record(collection)
     if wait:
-        return service.documents.upsert(record, batch.documents)
+        return service.documents.upsert(caller, record, batch.documents)
     response.status_code = 202
-    return service.documents.enqueue(record, batch.documents)
+    return service.documents.enqueue(caller, record, batch.documents)
 
 
 @router.get("", dependencies=needs(Action.READ))
 def list_documents(
     service: TheService,
+    caller: TheCaller,
     collection: CollectionName,
     cursor: str | None = None,
     limit: Annotated[int, Query(ge=1, le=limits.BATCH_DOCUMENTS)] = 100,
 ) -> DocumentPage:
     """Every document, restricted ones too, in the order of their ids."""
-    return service.documents.page(service.collections.record(collection), cursor, limit)
+    return service.documents.page(caller, service.collections.record(collection), cursor, limit)
 
 
 @router.get("/{id:text}", dependencies=needs(Action.READ))
-def get_document(service: TheService, collection: CollectionName, id: IdInPath) -> Document:
+def get_document(
+    service: TheService, caller: TheCaller, collection: CollectionName, id: IdInPath
+) -> Document:
     """The document as stored, with its access rule."""
-    return service.documents.get(service.collections.record(collection), id)
+    return service.documents.get(caller, service.collections.record(collection), id)
 
 
 @router.patch("/{id:text}", dependencies=needs(Action.WRITE))
 def patch_document(
-    service: TheService, collection: CollectionName, id: IdInPath, patch: DocumentPatch
+    service: TheService,
+    caller: TheCaller,
+    collection: CollectionName,
+    id: IdInPath,
+    patch: DocumentPatch,
 ) -> Document:
     """Changes metadata, access or URL without embedding. It holds from the next search on."""
-    return service.documents.patch(service.collections.record(collection), id, patch)
+    return service.documents.patch(caller, service.collections.record(collection), id, patch)
 
 
 @router.delete("/{id:text}", status_code=204, dependencies=needs(Action.WRITE))
-def delete_document(service: TheService, collection: CollectionName, id: IdInPath) -> None:
+def delete_document(
+    service: TheService, caller: TheCaller, collection: CollectionName, id: IdInPath
+) -> None:
     """It is gone from the next search on."""
-    service.documents.delete(service.collections.record(collection), id)
+    service.documents.delete(caller, service.collections.record(collection), id)

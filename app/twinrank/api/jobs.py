@@ -16,6 +16,8 @@ def _reachable(service: Service, caller: Caller, job_id: str) -> Job:
     job = service.jobs.get(job_id)
     if not caller.reaches(job.collection):
         raise jobs.missing(job_id)
+    if job.kind != UPSERT:
+        caller.require(Action.REVIEW)
     return job
 
 

@@ -1,5 +1,6 @@
 """Routes for profiles. They are changed in files, not here."""
 
+import socket
 from typing import Annotated
 
 from fastapi import APIRouter, Path
@@ -14,7 +15,11 @@ router = APIRouter(prefix="/profiles", tags=["Profiles"], dependencies=needs(Act
 @router.get("")
 def list_profiles(service: TheService) -> ProfileList:
     """The profiles in force on this server."""
-    return ProfileList(profiles=service.profiles.every())
+    return ProfileList(
+        profiles=service.profiles.every(),
+        server=socket.gethostname(),
+        reload_error=service.profiles.reload_error,
+    )
 
 
 @router.get("/{name}")

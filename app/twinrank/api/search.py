@@ -1,10 +1,15 @@
 """Routes for searching."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
-from twinrank.domain.search import SearchReply, SearchRequest
+from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
+from twinrank.domain.errors import NotFound
+from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
+from twinrank.quality.diagnosis import diagnose
 
 router = APIRouter(prefix="/collections/{collection}", tags=["Search"])
 
@@ -15,3 +20,23 @@ def search(
 ) -> SearchReply:
     """The passages that best answer a query, from those that the principals may see."""
     return service.pipeline.search(caller, service.collections.record(collection), request)
+
+
+@router.post("/passages/read", dependencies=needs(Action.SEARCH))
+def read_passages(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: ReadRequest
+) -> ReadReply:
+    """A passage and its neighbours. Forbidden and absent give the same 404."""
+    return service.pipeline.read(caller, service.collections.record(collection), request)
+
+
+@router.post("/why", dependencies=needs(Action.REVIEW))
+def why(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: DiagnosisRequest
+) -> Diagnosis:
+    """Which rule, filter or stage decided whether this search returns one document."""
+    record = service.collections.record(collection)
+    document = None
+    with suppress(NotFound):
+        document = service.documents.get(caller, record, request.document_id)
+    return diagnose(service.pipeline, caller, record, request, document)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 from fnmatch import fnmatchcase
 
+from twinrank.domain.conditions import EVERYTHING, Condition
 from twinrank.domain.errors import Forbidden
+from twinrank.domain.filters import parse_filter
 from twinrank.domain.keys import ALL_COLLECTIONS, Grant
 
 
@@ -28,6 +30,16 @@ _ACTIONS = {
 class Caller:
     id: str
     grant: Grant
+
+    @property
+    def actor(self) -> str:
+        """How the audit trail names it."""
+        return f"{self.grant.name} ({self.id})"
+
+    @property
+    def confinement(self) -> Condition:
+        """The documents that its fixed filter leaves it."""
+        return parse_filter(self.grant.filter) if self.grant.filter else EVERYTHING
 
     def may(self, action: Action) -> bool:
         return action in _ACTIONS[self.grant.role]

@@ -4,13 +4,16 @@ import hashlib
 import hmac
 import secrets
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from twinrank.auth.caller import Caller
+from twinrank.auth.rates import RateLimiter
+from twinrank.auth.tokens import Tokens
 from twinrank.domain.errors import Forbidden, NotFound, Unauthenticated
 from twinrank.domain.keys import ALL_COLLECTIONS, Grant, Key, KeyRequest, NewKey
 from twinrank.settings import Settings
-from twinrank.store import keys
+from twinrank.store import keys, trail
 from twinrank.store.database import Database
 
 _ADMIN = Caller("admin", Grant(name="admin", role="admin", collections=[ALL_COLLECTIONS]))
@@ -39,7 +42,9 @@ def admin_key(settings: Settings) -> str:
 
 
 class Keys:
-    def __init__(self, database: Database, admin_secret: str) -> None:
+    def __init__(self, database: Database, admin_secret: str, tokens: Tokens | None) -> None:
+        self._tokens = tokens
+        self._rates = RateLimiter()
         self._database = database
         self._admin_hash = _hash(admin_secret)
 
@@ -47,18 +52,34 @@ class Keys:
         secret_hash = _hash(secret)
         if hmac.compare_digest(secret_hash, self._admin_hash):
             return _ADMIN
+        if self._tokens and secret.count(".") == 2:
+            return self._tokens.authenticate(secret)
         with self._database.read() as connection:
             key = keys.find(connection, secret_hash)
         if key is None:
             raise Unauthenticated("the key is unknown or revoked; ask an admin for a new one")
+        if key.expires_at and key.expires_at <= datetime.now(UTC):
+            raise Unauthenticated(
+                "the key has expired; ask an admin for a new one", code="key_expired"
+            )
+        if key.rate_limit:
+            self._rates.admit(key.id, key.rate_limit)
         return Caller(key.id, key)
 
     def create(self, caller: Caller, request: KeyRequest) -> NewKey:
         if not _covers(caller, request):
             raise Forbidden("collections: a key cannot make one that reaches more than it does")
+        if isinstance(own := caller.grant, Key):
+            # A key's own expiry and rate limit bind the keys that it makes.
+            if own.expires_at and not (request.expires_at and request.expires_at <= own.expires_at):
+                raise Forbidden("expires_at: a key cannot make one that outlives it")
+            if own.rate_limit and request.rate_limit != own.rate_limit:
+                raise Forbidden(f"rate_limit: this key's own is {own.rate_limit}; give the same")
         secret = _new_secret()
         with self._database.write() as connection:
             key = keys.create(connection, request, _hash(secret))
+            grant = request.model_dump(mode="json", exclude_none=True)
+            trail.record(connection, caller.actor, "key", "created", key.id, grant)
         return NewKey(**dict(key), key=secret)
 
     def visible_to(self, caller: Caller) -> list[Key]:
@@ -72,6 +93,7 @@ class Keys:
             )
         with self._database.write() as connection:
             keys.delete(connection, key_id)
+            trail.record(connection, caller.actor, "key", "revoked", key_id, {})
 
 
 def _covers(caller: Caller, grant: Grant) -> bool:

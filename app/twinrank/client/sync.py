@@ -14,13 +14,16 @@ from twinrank.domain.collections import (
     CollectionPatch,
     CollectionRequest,
 )
+from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Conflict, Unavailable, error_for
 from twinrank.domain.evaluation import Evaluation, EvaluationRequest, Tuning
 from twinrank.domain.jobs import Job
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
+from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
-from twinrank.domain.search import SearchReply, SearchRequest
+from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
+from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
 
 Shape = TypeVar("Shape", bound=BaseModel)
 OnProgress = Callable[[float], None] | None
@@ -60,6 +63,30 @@ class Client:
     def search(self, collection: str, request: SearchRequest | str) -> SearchReply:
         body = {"query": request} if isinstance(request, str) else _json(request)
         return self._call(SearchReply, "POST", _path("collections", collection, "search"), body)
+
+    def read(self, collection: str, request: ReadRequest) -> list[IndexedPassage]:
+        path = _path("collections", collection, "passages", "read")
+        return self._call(ReadReply, "POST", path, _json(request)).passages
+
+    def why(self, collection: str, request: DiagnosisRequest) -> Diagnosis:
+        return self._call(
+            Diagnosis, "POST", _path("collections", collection, "why"), _json(request)
+        )
+
+    def trail(self, query: TrailQuery) -> Iterator[TrailEntry]:
+        params = query.model_dump(mode="json", exclude_none=True)
+        while True:
+            page = self._call(TrailPage, "GET", "trail", **params)
+            yield from page.entries
+            if page.next_cursor is None:
+                return
+            params["cursor"] = page.next_cursor
+
+    def server_version(self) -> str:
+        return str(self._send("GET", f"{self._url.rstrip('/')}/healthz").json()["version"])
+
+    def with_key(self, api_key: str) -> "Client":
+        return Client(self._url, api_key)
 
     def collections(self) -> list[Collection]:
         return self._call(CollectionList, "GET", "collections").collections

@@ -43,6 +43,10 @@ class TooLarge(TwinrankError):
     status, code = 413, "too_large"
 
 
+class TooManyRequests(TwinrankError):
+    status, code = 429, "rate_limited"
+
+
 class Unavailable(TwinrankError):
     status, code = 503, "unavailable"
 

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
 from twinrank.domain import limits
 from twinrank.domain.access import Principal
+from twinrank.domain.filters import Filter
 from twinrank.domain.shapes import Label, Name, Reply, Strict
 
 Role = Literal["search", "write", "reviewer", "admin"]
@@ -25,13 +26,15 @@ class Grant(Strict):
     """It always searches as these."""
     delegate: list[Principal] | None = Field(None, max_length=64)
     """It may send principals that match these patterns, where `*` stands for any text."""
+    filter: Filter | None = None
+    """It reaches only the documents that match this, whatever a request says."""
 
     @model_validator(mode="after")
     def _one_identity(self) -> Self:
         if self.principals is not None and self.delegate is not None:
             raise ValueError("give principals or delegate, not both")
-        if self.role in ("reviewer", "admin") and (self.principals or self.delegate):
-            raise ValueError(f"the {self.role} role searches as anyone; use search or write")
+        if self.role in ("reviewer", "admin") and (self.principals or self.delegate or self.filter):
+            raise ValueError(f"the {self.role} role sees everything; use search or write")
         return self
 
 
@@ -43,6 +46,10 @@ class KeyRequest(Grant):
             ]
         }
     )
+
+    expires_at: AwareDatetime | None = None
+    rate_limit: str | None = Field(None, pattern=r"^[1-9]\d{0,5}/(second|minute|hour|day)$")
+    """Requests in a moving window, such as `600/minute`."""
 
 
 class Key(KeyRequest):

@@ -12,6 +12,7 @@ from twinrank.domain.profiles import ProfileVersion
 from twinrank.domain.shapes import Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
+PassageId = Annotated[str, StringConstraints(max_length=128)]
 
 
 def _not_blank(query: str) -> str:
@@ -107,3 +108,16 @@ class SearchReply(Reply):
     search_id: str
     profile: ProfileVersion
     took_ms: Timings
+
+
+class ReadRequest(Audience):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"passage_id": "d6e146e2f2fa0e1d"}]})
+
+    passage_id: PassageId
+    before: int = Field(default=1, ge=0, le=limits.NEIGHBOURS)
+    after: int = Field(default=1, ge=0, le=limits.NEIGHBOURS)
+
+
+class ReadReply(Reply):
+    passages: list[IndexedPassage]
+    """In reading order."""

@@ -11,6 +11,7 @@ from pyroaring import BitMap
 
 from twinrank.domain.access import REQUIRE_FIELD
 from twinrank.domain.conditions import (
+    EVERYTHING,
     SET_SEPARATOR,
     AllOf,
     AnyOf,
@@ -23,6 +24,7 @@ from twinrank.domain.conditions import (
     Measure,
     Not,
 )
+from twinrank.domain.documents import Document
 
 Resolved: TypeAlias = Condition
 """A condition of `HasAny`, `Between`, `AllOf`, `AnyOf` and `Not` alone, naming known values."""
@@ -122,3 +124,12 @@ class FactIndex:
             case Not(part):
                 return among - self.rows(part, among)
         raise TypeError(f"{type(condition).__name__} must be resolved first")
+
+
+def meets(document: Document, condition: Condition) -> bool:
+    """A condition on one document, with the very meaning that it has in a search."""
+    if condition == EVERYTHING:
+        return True
+    index = FactIndex()
+    index.add(range(1), *document.describe())
+    return bool(index.rows(index.resolve(condition), BitMap([0])))

@@ -1,8 +1,6 @@
-"""The followers of all collections, and the thread that tidies up behind them."""
+"""The followers of all collections."""
 
-import logging
 import shutil
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,19 +9,12 @@ from twinrank.index.snapshot import Snapshot
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 
-_MAINTENANCE_SECONDS = 1
-
-log = logging.getLogger(__name__)
-
 
 class Indexes:
     def __init__(self, database: Database, root: Path) -> None:
         self._database = database
         self._root = root
         self._followers: dict[str, Follower] = {}
-        self._closing = threading.Event()
-        self._maintenance = threading.Thread(target=self._maintain, name="compaction", daemon=True)
-        self._maintenance.start()
 
     def follower(self, collection: CollectionRecord) -> Follower:
         return self._followers.get(collection.id) or self._followers.setdefault(
@@ -44,16 +35,10 @@ class Indexes:
         for collection_id in folders - {collection.id for collection in collections}:
             self.drop(collection_id)
 
+    def maintain(self) -> None:
+        for follower in list(self._followers.values()):
+            follower.maintain()
+
     def close(self) -> None:
-        self._closing.set()
-        self._maintenance.join()
         for follower in self._followers.values():
             follower.close()
-
-    def _maintain(self) -> None:
-        while not self._closing.wait(_MAINTENANCE_SECONDS):
-            for follower in list(self._followers.values()):
-                try:
-                    follower.maintain()
-                except Exception:
-                    log.exception("Compaction failed, and will be tried again")

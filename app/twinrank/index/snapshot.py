@@ -79,6 +79,10 @@ class Scope:
         counts = {word: sparse.count("words", word, self._restriction) for word in known}
         return {word: count for word, count in counts.items() if count}
 
+    def row_of_passage(self, passage_id: str) -> int | None:
+        rows = self._snapshot.sparse.holders("id", passage_id, None, 1)
+        return next((row for row in rows if row in self._permitted), None)
+
     def rows_of(self, document_id: str) -> list[int]:
         return list(self._document_rows(document_id) & self._permitted)
 

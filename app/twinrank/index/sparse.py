@@ -12,7 +12,7 @@ from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.sparse_schema import SCHEMA, Keywords, all_of
 
-TermField = Literal["body", "words", "identifiers"]
+TermField = Literal["id", "body", "words", "identifiers"]
 
 _WRITER_HEAP_BYTES = 48_000_000
 

@@ -1,6 +1,9 @@
 """Creates, changes and removes collections."""
 
 import uuid
+from typing import Any
+
+import sqlalchemy as sa
 
 from twinrank.domain.access import Access
 from twinrank.domain.collections import (
@@ -17,7 +20,7 @@ from twinrank.models.base import ModelCard
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
 from twinrank.settings import Settings
-from twinrank.store import collections
+from twinrank.store import collections, trail
 from twinrank.store.collections import CollectionRecord, Generation
 from twinrank.store.database import Database
 from twinrank.text.languages import ENGLISH, primary_tag
@@ -50,7 +53,7 @@ class Collections:
         with self._database.read() as connection:
             return collections.describe(connection, record)
 
-    def create(self, name: str, request: CollectionRequest) -> Collection:
+    def create(self, actor: str, name: str, request: CollectionRequest) -> Collection:
         """Repeating a request is harmless; contradicting an earlier one is a conflict."""
         with self._database.read() as connection:
             record = collections.find(connection, name)
@@ -60,9 +63,9 @@ class Collections:
                 **card.model_dump(), id=uuid.uuid4().hex, precision=card.precision
             )
             with self._database.write() as connection:
-                record = collections.find(connection, name) or collections.create(
-                    connection, name, settings, generation
-                )
+                if (record := collections.find(connection, name)) is None:
+                    record = collections.create(connection, name, settings, generation)
+                    _enter(connection, actor, "created", name, settings.model_dump())
         for field, asked in request:
             stored = getattr(record.settings, field)
             if asked is not None and asked != stored:
@@ -73,20 +76,24 @@ class Collections:
                 )
         return self.describe(record)
 
-    def change(self, name: str, patch: CollectionPatch) -> Collection:
+    def change(self, actor: str, name: str, patch: CollectionPatch) -> Collection:
         if patch.profile:
             self._profiles.get(patch.profile)
         changes = {field: value for field, value in patch if value is not None}
         with self._database.write() as connection:
             record = collections.get(connection, name)
             settings = record.settings.model_copy(update=changes)
+            if settings != record.settings:
+                detail = {"before": record.settings.model_dump(), "after": settings.model_dump()}
+                _enter(connection, actor, "changed", name, detail)
             record = collections.change_settings(connection, record, settings)
         return self.describe(record)
 
-    def delete(self, name: str) -> None:
+    def delete(self, actor: str, name: str) -> None:
         with self._database.write() as connection:
             record = collections.get(connection, name)
             collections.delete(connection, record)
+            _enter(connection, actor, "deleted", name, {})
         self._indexes.drop(record.id)
 
     def _settings_for(self, request: CollectionRequest) -> tuple[CollectionSettings, ModelCard]:
@@ -118,3 +125,9 @@ class Collections:
             return self._models.embedder(model).card
         except Unavailable as error:
             raise InvalidRequest(f"embedding_model: {error.detail}", code=error.code) from error
+
+
+def _enter(
+    connection: sa.Connection, actor: str, action: str, name: str, detail: dict[str, Any]
+) -> None:
+    trail.record(connection, actor, "collection", action, name, detail, collection=name)

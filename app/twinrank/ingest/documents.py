@@ -4,16 +4,21 @@ import base64
 from collections.abc import Sequence
 from dataclasses import replace
 
+import sqlalchemy as sa
+
+from twinrank.auth.caller import Caller
 from twinrank.domain import limits
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
-from twinrank.domain.errors import InvalidRequest, NotFound
+from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
 from twinrank.domain.jobs import JobStatus
+from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.upserts import UPSERT, as_written
 from twinrank.jobs.runner import JobRunner
 from twinrank.store import documents, jobs, pending
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
+from twinrank.store.documents import Stored
 from twinrank.store.jobs import JobRecord
 from twinrank.text.detection import language_of
 
@@ -28,24 +33,30 @@ class Documents:
         self._indexes = indexes
         self._runner = runner
 
-    def upsert(self, collection: CollectionRecord, batch: Sequence[Document]) -> UpsertResult:
+    def upsert(
+        self, caller: Caller, collection: CollectionRecord, batch: Sequence[Document]
+    ) -> UpsertResult:
         """Returns once the batch is durable and searchable."""
-        job = self._accept(collection, batch, "running")
+        job = self._accept(caller, collection, batch, "running")
         return UpsertResult.model_validate(self._runner.run_for_caller(job))
 
-    def enqueue(self, collection: CollectionRecord, batch: Sequence[Document]) -> JobRecord:
+    def enqueue(
+        self, caller: Caller, collection: CollectionRecord, batch: Sequence[Document]
+    ) -> JobRecord:
         """Returns once the batch is durable."""
-        job = self._accept(collection, batch, "queued")
+        job = self._accept(caller, collection, batch, "queued")
         self._runner.wake(UPSERT)
         return job
 
-    def get(self, collection: CollectionRecord, document_id: str) -> Document:
+    def get(self, caller: Caller, collection: CollectionRecord, document_id: str) -> Document:
         with self._database.read() as connection:
-            if stored := documents.load(connection, collection, [document_id]):
-                return stored[document_id].document
+            if stored := _reached(connection, caller, collection, document_id):
+                return stored.document
         raise _missing(document_id)
 
-    def page(self, collection: CollectionRecord, cursor: str | None, limit: int) -> DocumentPage:
+    def page(
+        self, caller: Caller, collection: CollectionRecord, cursor: str | None, limit: int
+    ) -> DocumentPage:
         try:
             after = base64.b64decode(cursor or "", altchars="-_", validate=True).decode()
         except ValueError:
@@ -53,7 +64,10 @@ class Documents:
         page: list[Document] = []
         size = 0
         with self._database.read() as connection:
-            for document in documents.page(connection, collection, after, limit + 1):
+            confinement = caller.confinement
+            for document in documents.following(connection, collection, after):
+                if not meets(document, confinement):
+                    continue
                 if len(page) == limit or size > limits.BODY_BYTES:
                     cursor = base64.urlsafe_b64encode(page[-1].id.encode()).decode()
                     return DocumentPage(documents=page, next_cursor=cursor)
@@ -62,36 +76,73 @@ class Documents:
         return DocumentPage(documents=page, next_cursor=None)
 
     def patch(
-        self, collection: CollectionRecord, document_id: str, patch: DocumentPatch
+        self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
         """Change the stored version, and every version that is still waiting to be stored."""
         with self._indexes.follower(collection).writing() as connection:
             latest = None
-            if stored := documents.load(connection, collection, [document_id]).get(document_id):
+            if stored := _reached(connection, caller, collection, document_id):
                 latest = patch.apply(stored.document)
                 if not latest.same_as(stored.document):
                     language = language_of(latest, collection.settings.language)
                     patched = replace(stored, document=latest, language=language)
-                    documents.put(connection, collection, [patched])
+                    documents.put(connection, collection, [patched], caller.actor)
             pending.amend(connection, collection, document_id, patch)
             for waiting in pending.of_document(connection, collection, document_id):
                 latest = as_written(waiting, latest, collection)
             if latest is None:
                 raise _missing(document_id)
+            _confine(caller, [latest])
         return latest
 
-    def delete(self, collection: CollectionRecord, document_id: str) -> None:
+    def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
         with self._indexes.follower(collection).writing() as connection:
+            stored = _reached(connection, caller, collection, document_id)
             was_waiting = pending.withdraw(connection, collection, document_id)
-            if documents.load(connection, collection, [document_id]):
-                documents.delete(connection, collection, [document_id])
+            if stored:
+                documents.delete(connection, collection, [document_id], caller.actor)
             elif not was_waiting:
                 raise _missing(document_id)
 
     def _accept(
-        self, collection: CollectionRecord, batch: Sequence[Document], status: JobStatus
+        self,
+        caller: Caller,
+        collection: CollectionRecord,
+        batch: Sequence[Document],
+        status: JobStatus,
     ) -> JobRecord:
         with self._database.write() as connection:
-            job = jobs.create(connection, collection, UPSERT, {}, status)
+            if caller.grant.filter:
+                _confine(caller, batch)
+                for document in batch:
+                    _confine(caller, _versions(connection, collection, document.id)[1])
+            job = jobs.create(connection, collection, UPSERT, {"actor": caller.actor}, status)
             pending.add(connection, job, batch)
         return job
+
+
+def _versions(
+    connection: sa.Connection, collection: CollectionRecord, document_id: str
+) -> tuple[Stored | None, list[Document]]:
+    """The stored version, and every version: that one and those waiting to be stored."""
+    stored = documents.load(connection, collection, [document_id]).get(document_id)
+    waiting = pending.of_document(connection, collection, document_id)
+    versions = [as_written(each, None, collection) for each in waiting]
+    return stored, [stored.document, *versions] if stored else versions
+
+
+def _reached(
+    connection: sa.Connection, caller: Caller, collection: CollectionRecord, document_id: str
+) -> Stored | None:
+    """The stored version. A document outside the key's fixed filter looks absent."""
+    stored, versions = _versions(connection, collection, document_id)
+    if not all(meets(version, caller.confinement) for version in versions):
+        raise _missing(document_id)
+    return stored
+
+
+def _confine(caller: Caller, written: Sequence[Document]) -> None:
+    confinement = caller.confinement
+    for document in written:
+        if not meets(document, confinement):
+            raise Forbidden(f"the document {document.id!r} is outside this key's filter")

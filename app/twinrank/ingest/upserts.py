@@ -146,5 +146,5 @@ def _commit(
             changed.append(replace(parts, document=document, language=language))
     needed = {text_hash: embedded[text_hash] for each in changed for text_hash in each.hashes}
     vectors.add(connection, collection.generation.id, needed)
-    documents.put(connection, collection, changed)
+    documents.put(connection, collection, changed, job.params["actor"])
     return UpsertResult(**counts)

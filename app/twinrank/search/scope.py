@@ -14,7 +14,7 @@ def open_scope(
     indexes: Indexes, caller: Caller, collection: CollectionRecord, audience: Audience
 ) -> Scope:
     caller.require(Action.SEARCH, collection.name)
-    conditions = [visible_to(caller.principals(audience.principals))]
+    conditions = [visible_to(caller.principals(audience.principals)), caller.confinement]
     if audience.filter:
         conditions.append(parse_filter(audience.filter))
     return Scope(indexes.snapshot(collection), AllOf(tuple(conditions)))

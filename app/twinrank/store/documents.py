@@ -1,4 +1,6 @@
-"""Documents and their passages. Every write here is entered in the change log."""
+"""Documents and their passages. Every write here is entered in the change log,
+and every change of access in the audit trail.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +12,7 @@ import sqlalchemy as sa
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document
 from twinrank.domain.passages import Passage
-from twinrank.store import collections, vectors
+from twinrank.store import collections, trail, vectors
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.store.schema import changes, documents, passages
@@ -71,14 +73,16 @@ def load(
     return stored
 
 
-def page(
-    connection: sa.Connection, collection: CollectionRecord, after: str, limit: int
+def following(
+    connection: sa.Connection, collection: CollectionRecord, after: str
 ) -> Iterator[Document]:
-    """Documents in the order of their ids."""
+    """Documents in the order of their ids, read as they are needed."""
     select = sa.select(documents).where(
         documents.c.collection_id == collection.id, documents.c.id > after
     )
-    with connection.execute(select.order_by(documents.c.id).limit(limit)) as rows:
+    with connection.execute(
+        select.order_by(documents.c.id).execution_options(yield_per=32)
+    ) as rows:
         yield from (_document(row, row.text) for row in rows)
 
 
@@ -109,11 +113,14 @@ def changed_since(
     return connection.scalars(select.order_by(changes.c.sequence)).all()
 
 
-def put(connection: sa.Connection, collection: CollectionRecord, batch: Sequence[Chunked]) -> None:
+def put(
+    connection: sa.Connection, collection: CollectionRecord, batch: Sequence[Chunked], actor: str
+) -> None:
     """Add or replace documents. Their vectors must be in the store already."""
     if not batch:
         return
-    retired = _remove(connection, collection, [each.document.id for each in batch])
+    rules = {each.document.id: each.document.access for each in batch}
+    retired = _remove(connection, collection, rules, actor)
     row = collections.reserve(
         connection, collection, "next_row", sum(len(each.passages) for each in batch)
     )
@@ -141,14 +148,21 @@ def put(connection: sa.Connection, collection: CollectionRecord, batch: Sequence
     vectors.drop_unused(connection, collection, retired)
 
 
-def delete(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
-    vectors.drop_unused(connection, collection, _remove(connection, collection, ids))
+def delete(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str], actor: str
+) -> None:
+    retired = _remove(connection, collection, dict.fromkeys(ids), actor)
+    vectors.drop_unused(connection, collection, retired)
 
 
 def _remove(
-    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    new_rules: dict[str, Access | None],
+    actor: str,
 ) -> set[bytes]:
     """Delete the stored versions and log the change. Returns the hashes that they used."""
+    ids = list(new_rules)
     head = collections.reserve(connection, collection, "head", len(ids))
     retired: set[bytes] = set()
     for some in slices(ids):
@@ -160,7 +174,13 @@ def _remove(
         retired.update(
             connection.scalars(erase(passages, "document_id").returning(passages.c.text_hash))
         )
-        connection.execute(erase(documents, "id"))
+        erased = connection.execute(
+            erase(documents, "id").returning(documents.c.id, documents.c.fields)
+        )
+        old_rules = {row.id: _document(row, "").access for row in erased}
+        for each in some:
+            rules = old_rules.get(each), new_rules[each]
+            trail.record_access(connection, actor, collection.name, each, *rules)
         # The log keeps one entry a document: a follower needs only the latest state.
         connection.execute(erase(changes, "document_id"))
     connection.execute(

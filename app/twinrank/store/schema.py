@@ -136,3 +136,19 @@ keys = sa.Table(
     _required("created_at", Moment),
     _required("grant", sa.JSON),
 )
+
+trail = sa.Table(
+    "trail",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    _required("at", Moment, index=True),
+    _required("actor", sa.Text),
+    _required("kind", sa.Text),
+    _required("action", sa.Text),
+    # A name, not a reference: the trail outlives the collection.
+    sa.Column("collection", sa.Text),
+    _required("subject", sa.Text, index=True),
+    _required("detail", sa.JSON),
+    sa.Index("ix_trail_kind", "kind", "id"),
+    sqlite_autoincrement=True,
+)

@@ -4,7 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from twinrank.domain.errors import InvalidRequest
+from pydantic import ValidationError
+
+from twinrank.domain.errors import InvalidRequest, describe_faults
 
 Item = TypeVar("Item")
 
@@ -26,6 +28,8 @@ def parse_json_lines(text: str, build: Callable[[dict[str, Any]], Item]) -> Iter
             if not isinstance(record, dict):
                 raise ValueError("expected an object")
             yield build(record)
+        except ValidationError as error:
+            raise InvalidRequest(f"line {number}: {describe_faults(error.errors())}") from None
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise InvalidRequest(f"line {number}: not one JSON object a line ({cause})") from None

@@ -31,6 +31,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("secret_hash"),
     )
     op.create_table(
+        "trail",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("collection", sa.Text(), nullable=True),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("detail", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_trail_at"), "trail", ["at"], unique=False)
+    op.create_index("ix_trail_kind", "trail", ["kind", "id"], unique=False)
+    op.create_index(op.f("ix_trail_subject"), "trail", ["subject"], unique=False)
+    op.create_table(
         "changes",
         sa.Column("collection_id", sa.Text(), nullable=False),
         sa.Column("document_id", sa.Text(), nullable=False),

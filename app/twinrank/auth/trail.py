@@ -1,0 +1,68 @@
+"""Reads the audit trail, and enters what no other transaction does: searches and profiles."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from twinrank.auth.caller import Caller
+from twinrank.domain.keys import ALL_COLLECTIONS
+from twinrank.domain.passages import IndexedPassage
+from twinrank.domain.profiles import Profile
+from twinrank.domain.search import Audience
+from twinrank.domain.trail import TrailPage, TrailQuery
+from twinrank.settings import Settings
+from twinrank.store import trail
+from twinrank.store.database import Database
+
+
+class Trail:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+
+    def page(self, caller: Caller, query: TrailQuery) -> TrailPage:
+        with self._database.read() as connection:
+            return trail.page(connection, query, caller.grant.collections)
+
+    def record_read(
+        self,
+        caller: Caller,
+        collection: str,
+        action: str,
+        subject: str,
+        audience: Audience,
+        passages: Iterable[IndexedPassage],
+        **private: object,
+    ) -> None:
+        """Enter a search or a passage read, if the operator asks. `private` holds query text."""
+        if self._settings.search_trail == "off":
+            return
+        detail = {
+            "principals": sorted(caller.principals(audience.principals)),
+            "filter": audience.filter,
+            "passages": [[each.document_id, each.passage_id] for each in passages],
+        } | (private if self._settings.search_trail == "queries" else {})
+        with self._database.write() as connection:
+            trail.record(connection, caller.actor, "search", action, subject, detail, collection)
+
+    def record_profiles(self, profiles: Iterable[Profile]) -> None:
+        """Enter each profile that is not the one last entered under its name."""
+        with self._database.write() as connection:
+            for profile in profiles:
+                query = TrailQuery(kind="profile", subject=profile.name, limit=1)
+                latest = trail.page(connection, query, [ALL_COLLECTIONS]).entries
+                change = profile.changes[-1] if profile.changes else None
+                detail = {
+                    "version": profile.version,
+                    "owner": profile.owner,
+                    "change": change and change.model_dump(mode="json"),
+                    "settings": profile.settings.flattened(),
+                }
+                if not latest or latest[0].detail != detail:
+                    actor = change.author if change else profile.owner
+                    trail.record(connection, actor, "profile", "in force", profile.name, detail)
+
+    def expire(self) -> None:
+        now, settings = datetime.now(UTC), self._settings
+        with self._database.write() as connection:
+            days = settings.trail_days, settings.search_trail_days
+            trail.expire(connection, *(now - timedelta(days=each) for each in days))

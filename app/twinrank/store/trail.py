@@ -1,0 +1,65 @@
+"""The audit trail. Entries are added and expire; nothing changes one."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from twinrank.domain.access import Access
+from twinrank.domain.keys import ALL_COLLECTIONS
+from twinrank.domain.trail import TrailEntry, TrailKind, TrailPage, TrailQuery
+from twinrank.store.schema import trail
+
+
+def record(
+    connection: sa.Connection,
+    actor: str,
+    kind: TrailKind,
+    action: str,
+    subject: str,
+    detail: dict[str, Any],
+    collection: str | None = None,
+) -> None:
+    """Call it in the transaction that makes the change, so that neither exists alone."""
+    entry = {"actor": actor, "kind": kind, "action": action, "subject": subject, "detail": detail}
+    connection.execute(trail.insert(), entry | {"at": datetime.now(UTC), "collection": collection})
+
+
+def record_access(
+    connection: sa.Connection,
+    actor: str,
+    collection: str,
+    document_id: str,
+    before: Access | None,
+    after: Access | None,
+) -> None:
+    """Enter a document's change of rule, if it is one. `None` is a document that is not there."""
+    if before != after and any(rule and rule.is_restricted for rule in (before, after)):
+        action = "created" if before is None else "deleted" if after is None else "changed"
+        detail = {"before": before and before.model_dump(), "after": after and after.model_dump()}
+        record(connection, actor, "access", action, document_id, detail, collection)
+
+
+def page(connection: sa.Connection, query: TrailQuery, reach: Sequence[str]) -> TrailPage:
+    select = sa.select(trail).order_by(trail.c.id.desc()).limit(query.limit + 1)
+    if ALL_COLLECTIONS not in reach:
+        select = select.where(trail.c.collection.in_(reach))
+    for column in ("collection", "kind", "subject"):
+        if (wanted := getattr(query, column)) is not None:
+            select = select.where(trail.c[column] == wanted)
+    if query.since:
+        select = select.where(trail.c.at >= query.since)
+    if query.cursor is not None:
+        select = select.where(trail.c.id < query.cursor)
+    entries = [
+        TrailEntry.model_validate(dict(row)) for row in connection.execute(select).mappings()
+    ]
+    more = len(entries) > query.limit
+    return TrailPage(entries=entries[: query.limit], next_cursor=entries[-2].id if more else None)
+
+
+def expire(connection: sa.Connection, changes_before: datetime, searches_before: datetime) -> None:
+    is_search = trail.c.kind == "search"
+    connection.execute(trail.delete().where(is_search, trail.c.at < searches_before))
+    connection.execute(trail.delete().where(~is_search, trail.c.at < changes_before))
