@@ -1,11 +1,12 @@
 """`twinrank keys`."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
 from twinrank.cli.connection import connect
-from twinrank.cli.options import JsonFlag
+from twinrank.cli.options import JsonFlag, parse_json
 from twinrank.cli.output import print_json, print_table, say
 from twinrank.domain.keys import KeyRequest, Role
 
@@ -29,11 +30,21 @@ def create(
     delegate: Annotated[
         list[str] | None, typer.Option(help="May search as principals matching this: 'user:*'.")
     ] = None,
+    filter: Annotated[str | None, typer.Option(help="JSON; it reaches nothing else.")] = None,
+    days: Annotated[int | None, typer.Option(min=1, max=36_500, help="Expire after.")] = None,
+    rate_limit: Annotated[str | None, typer.Option(help="Such as 600/minute.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Create a key. Its secret is shown once."""
     request = KeyRequest(
-        name=name, role=role, collections=collection, principals=principal, delegate=delegate
+        name=name,
+        role=role,
+        collections=collection,
+        principals=principal,
+        delegate=delegate,
+        filter=parse_json("--filter", filter),
+        expires_at=datetime.now(UTC) + timedelta(days=days) if days else None,
+        rate_limit=rate_limit,
     )
     with connect() as client:
         key = client.create_key(request)
@@ -53,7 +64,7 @@ def list_keys(as_json: JsonFlag = False) -> None:
         print_json({"keys": keys})
     else:
         print_table(
-            ("id", "name", "role", "collections", "searches as"),
+            ("id", "name", "role", "collections", "searches as", "expires"),
             (
                 (
                     k.id,
@@ -61,6 +72,7 @@ def list_keys(as_json: JsonFlag = False) -> None:
                     k.role,
                     ", ".join(k.collections),
                     ", ".join(k.principals or k.delegate or ()),
+                    k.expires_at.date() if k.expires_at else "",
                 )
                 for k in keys
             ),

@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from twinrank.cli import evaluate, ingest, keys, search, serve, tune
+from twinrank.cli import evaluate, evidence, ingest, keys, profile, search, serve, trail, tune
 from twinrank.cli.output import complain
 from twinrank.domain.errors import TwinrankError, describe_faults
 
@@ -23,7 +23,10 @@ app.command()(ingest.ingest)
 app.command()(search.search)
 app.command("eval")(evaluate.evaluate)
 app.command()(tune.tune)
+app.command()(evidence.evidence)
+app.command()(trail.trail)
 app.add_typer(keys.app, name="keys")
+app.add_typer(profile.app, name="profile")
 
 
 def main() -> None:

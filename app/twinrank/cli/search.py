@@ -8,6 +8,7 @@ import typer
 from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag, ProfileOption, parse_json
 from twinrank.cli.output import print_json, say
+from twinrank.domain.diagnosis import DiagnosisRequest
 from twinrank.domain.search import Mode, SearchReply, SearchRequest
 
 _PREVIEW_CHARACTERS = 280
@@ -23,6 +24,9 @@ def search(
     rerank: Annotated[bool | None, typer.Option(help="Overrule the profile.")] = None,
     min_score: Annotated[float | None, typer.Option(help="Drop results below it.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show raw scores.")] = False,
+    why: Annotated[
+        str | None, typer.Option(help="Say why this document is returned or not.")
+    ] = None,
     profile: ProfileOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -39,8 +43,14 @@ def search(
         profile=profile,
     )
     with connect() as client:
-        reply = client.search(collection, request)
-    (print_json if as_json else _print)(reply)
+        if why is None:
+            (print_json if as_json else _print)(client.search(collection, request))
+            return
+        diagnosis = client.why(collection, DiagnosisRequest(**dict(request), document_id=why))
+    if as_json:
+        print_json(diagnosis)
+    else:
+        say(f"{diagnosis.cause}: {diagnosis.detail}")
 
 
 def _print(reply: SearchReply) -> None:

@@ -60,9 +60,12 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             if with_demo:
-                service.collections.create(knowledge_base.COLLECTION, CollectionRequest())
+                admin = service.keys.authenticate(service.admin_key)
+                service.collections.create(
+                    admin.actor, knowledge_base.COLLECTION, CollectionRequest()
+                )
                 record = service.collections.record(knowledge_base.COLLECTION)
-                service.documents.upsert(record, knowledge_base.documents())
+                service.documents.upsert(admin, record, knowledge_base.documents())
             service.warm_up()
             say(f"twinrank is ready at {server.url}", bold=True)
             say(f"API docs:  {server.url}/docs")

@@ -43,7 +43,7 @@ class QualityJobs:
             caller=caller,
             request=request,
             profile=ProfileVersion(name=profile.name, version=profile.version),
-            settings=profile.settings.overridden(request.overrides or {}),
+            settings=self._pipeline.settings(caller, profile, request.overrides),
         )
         return self._runner.submit(record, kind, params.model_dump(mode="json"))
 

@@ -1,0 +1,1 @@
+"""A repeatable test of a live deployment's access control, through its public API alone."""

@@ -1,0 +1,60 @@
+"""Large collections, made from a loaded one without embedding anything.
+
+Documents are real ones repeated under new ids. Each copy's vectors are mixed from real ones.
+"""
+
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from twinrank.store import collections, documents, vectors
+from twinrank.store.database import Database, slices
+
+_MIX = 0.3
+
+
+def multiply(
+    data_dir: Path, source: str, target: str, passages: int, fields: Callable[[int], dict[str, Any]]
+) -> None:
+    """Write `target` into a stopped server's store. `fields` gives the nth document its own."""
+    rng = np.random.default_rng(0)
+    with closing(Database(f"sqlite:///{data_dir}/twinrank.db")) as database:
+        with database.write() as db:
+            if collections.find(db, target):
+                return
+            original = collections.get(db, source)
+            ids = [each.id for each in documents.following(db, original, "")]
+            real = list(documents.load(db, original, ids).values())
+            known = vectors.known(db, original.generation.id, {h for d in real for h in d.hashes})
+            generation = original.generation.model_copy(update={"id": uuid.uuid4().hex})
+            collection = collections.create(db, target, original.settings, generation)
+        matrix = np.frombuffer(b"".join(known.values()), "<f4").reshape(len(known), -1)
+        position = {text_hash: n for n, text_hash in enumerate(known)}
+        numbers, written = count(), 0
+        while written < passages:
+            for some in slices(real, 500):
+                batch, mixed = [], {}
+                for each in some:
+                    if written >= passages:
+                        break
+                    written += len(each.passages)
+                    number = next(numbers)
+                    own = matrix[[position[text_hash] for text_hash in each.hashes]]
+                    blend = own + _MIX * matrix[rng.integers(len(matrix), size=len(own))]
+                    blend /= np.linalg.norm(blend, axis=1, keepdims=True)
+                    hashes = [rng.bytes(16) for _ in own]
+                    mixed.update(zip(hashes, map(np.ndarray.tobytes, blend), strict=True))
+                    document = each.document.model_copy(
+                        update={"id": f"d{number}"} | fields(number)
+                    )
+                    pieces = [replace(p, id=rng.bytes(8).hex()) for p in each.passages]
+                    batch.append(replace(each, document=document, passages=pieces, hashes=hashes))
+                with database.write() as db:
+                    vectors.add(db, generation.id, mixed)
+                    documents.put(db, collection, batch, "bench")
