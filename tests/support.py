@@ -106,6 +106,10 @@ class Collection:
     def search(self, query, headers=None, **fields):
         return ok(self.ask(query, headers, **fields))
 
+    def read(self, passage_id, headers=None, **fields):
+        request = {"passage_id": passage_id, **fields}
+        return self.http.post(f"{self.path}/passages/read", json=request, headers=headers)
+
     def ids(self, query, headers=None, **fields):
         return [hit["document_id"] for hit in self.search(query, headers, **fields)["results"]]
 

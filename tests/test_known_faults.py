@@ -35,6 +35,11 @@ def test_nothing_is_cached_across_users(site):
         assert kb.ids("refund override code", principals=["staff"], **path)[0] == "b"
         assert kb.ids("refund override code", customer, **path) == ["a"]
     problem(site.http.get(kb.at("b"), headers=customer), 403)
+    hit, _ = kb.search("refund override code", principals=["staff"])["results"]
+    assert kb.read(hit["passage_id"], principals=["staff"]).is_success
+    assert problem(kb.read(hit["passage_id"], customer), 404) == problem(
+        kb.read("0", customer), 404
+    )
 
 
 def test_a_hidden_document_leaves_no_trace(site):
@@ -44,7 +49,8 @@ def test_a_hidden_document_leaves_no_trace(site):
     customer = site.key("search", delegate=["user:*"])
 
     def reply(kb, query, **fields):
-        whole = kb.search(query, customer, principals=["user:1"], **fields)
+        options = {"max_tokens": 50, "locales": ["en"], "queries": ["date"], "per_document": 1}
+        whole = kb.search(query, customer, principals=["user:1"], **options, **fields)
         return {key: whole[key] for key in whole.keys() - {"took_ms", "search_id"}}
 
     for path in EVERY_PATH:
@@ -171,3 +177,28 @@ def test_a_search_during_a_write_sees_one_whole_version(site):
         finally:
             done.set()
     assert set().union(*(searcher.result() for searcher in searchers)) == set(texts.values())
+
+
+@pytest.mark.parametrize("path", EVERY_PATH)
+def test_one_document_does_not_fill_the_list(site, path):
+    long = "\n\n".join(f"## VPN setup {n}\n\n" + "VPN setup is easy. " * 5 for n in range(30))
+    kb = site.collection(
+        doc("a", long),
+        doc("b", "VPN setup on phones"),
+        doc("c", "VPN troubleshooting"),
+        chunking={"max_tokens": 40},
+    )
+    shallow = {"retrieval": {"depth": 4}}
+    found = kb.ids("VPN setup", limit=3, per_document=1, overrides=shallow, **path)
+    assert sorted(found) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_pages_do_not_repeat(site, mode):
+    kb = site.collection(*(doc(f"p{n}", f"Printer article {n}") for n in range(5)))
+    seen, sizes = [], []
+    for _ in range(3):
+        hits = kb.search("printer", limit=2, exclude=[*seen, "unknown"], mode=mode)["results"]
+        seen += [hit["passage_id"] for hit in hits]
+        sizes.append(len(hits))
+    assert (sizes, len(set(seen))) == ([2, 2, 1], 5)

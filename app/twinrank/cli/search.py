@@ -20,6 +20,11 @@ def search(
     limit: Annotated[int, typer.Option(help="How many passages.")] = 5,
     filter: Annotated[str | None, typer.Option(help='JSON, such as {"locale": "en"}.')] = None,
     principal: Annotated[list[str] | None, typer.Option(help="Search as this; repeatable.")] = None,
+    locale: Annotated[list[str] | None, typer.Option(help="In order of preference.")] = None,
+    also: Annotated[list[str] | None, typer.Option(help="Another query; repeatable.")] = None,
+    history: Annotated[list[str] | None, typer.Option(help="An earlier turn; repeatable.")] = None,
+    per_document: Annotated[int | None, typer.Option(help="The most from one document.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="Print a context of this size.")] = None,
     mode: Annotated[Mode, typer.Option(help="Both retrievers, or one.")] = "hybrid",
     rerank: Annotated[bool | None, typer.Option(help="Overrule the profile.")] = None,
     min_score: Annotated[float | None, typer.Option(help="Drop results below it.")] = None,
@@ -36,6 +41,11 @@ def search(
         limit=limit,
         filter=parse_json("--filter", filter),
         principals=principal,
+        locales=locale,
+        queries=also or [],
+        history=history or [],
+        per_document=per_document,
+        max_tokens=max_tokens,
         mode=mode,
         rerank=rerank,
         min_score=min_score,
@@ -54,7 +64,7 @@ def search(
 
 
 def _print(reply: SearchReply) -> None:
-    for place, result in enumerate(reply.results, start=1):
+    for place, result in enumerate([] if reply.context else reply.results, start=1):
         heading = " > ".join(filter(None, dict.fromkeys((result.title, *result.section))))
         ranks = ", ".join(f"{side} {rank or '-'}" for side, rank in result.ranks)
         say(f"{place}. {heading or result.document_id}", bold=True)
@@ -66,6 +76,10 @@ def _print(reply: SearchReply) -> None:
             say(f"   {', '.join(scores)}", dim=True)
         preview = textwrap.shorten(result.text, _PREVIEW_CHARACTERS, placeholder=" ...")
         say(textwrap.indent(textwrap.fill(preview, 96), "   ") + "\n")
+    if reply.context:
+        say(f"{reply.context.text}\n")
+    for warning in reply.warnings:
+        say(f"Warning: {warning}")
     for typed, read in reply.corrections.items():
         say(f"Read {typed!r} as {read!r}.")
     if reply.unmatched_identifiers:

@@ -17,8 +17,10 @@ from twinrank.domain import limits
 from twinrank.domain.access import Access
 from twinrank.domain.conditions import Fact, Measure
 from twinrank.domain.errors import InvalidRequest, describe_faults
+from twinrank.domain.locales import locale_facts
 from twinrank.domain.metadata import DOCUMENT_ID_FIELD, Metadata, describe
 from twinrank.domain.shapes import Reply, Strict, omitted_if_none, text_within
+from twinrank.domain.validity import Moment, period
 
 DocumentId = Annotated[
     str,
@@ -45,6 +47,11 @@ class Document(Strict):
     ] = ""
     url: Url | None = None
     language: Language | None = None
+    translation_of: DocumentId | None = None
+    """An id that an article's translations share, such as the original's."""
+    valid_from: Moment | None = None
+    valid_until: Moment | None = None
+    """Outside the two, no search or passage read returns it. A date is the whole day, in UTC."""
     metadata: Metadata = Field(default_factory=dict)
     access: Access | None = None
     """Left out, a stored document keeps its rule and a new one gets the collection's default."""
@@ -58,6 +65,8 @@ class Document(Strict):
         """All that filters and access rules can ask about this document."""
         facts, measures = describe({**self.metadata, DOCUMENT_ID_FIELD: self.id})
         facts.update(self.access.facts() if self.access else ())
+        facts.update(locale_facts(self.metadata))
+        measures.update(period(self.valid_from, self.valid_until))
         return facts, measures
 
 

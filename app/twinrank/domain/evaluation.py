@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 from twinrank.domain import limits
 from twinrank.domain.documents import DocumentId
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
-from twinrank.domain.search import Audience, QueryText
+from twinrank.domain.search import Audience, History, QueryText
 from twinrank.domain.shapes import Label, Name, Reply, Strict
 
 Run = Literal["sparse", "dense", "fused", "reranked"]
@@ -32,6 +32,7 @@ Grades = dict[DocumentId, Annotated[int, Field(ge=0, le=100)]]
 class LabelledQuestion(Audience):
     id: DocumentId
     query: QueryText
+    history: History = Field(default_factory=list)
     relevant: Annotated[
         Grades,
         Field(max_length=1000),

@@ -142,3 +142,15 @@ def _range(path: str, operator: str, operand: object) -> Between:
         "$lte": (-math.inf, bound),
     }[operator]
     return Between(field, low + 0.0, high + 0.0)
+
+
+def fields_of(source: Mapping[str, Any]) -> list[str]:
+    """The metadata fields that a valid filter names."""
+    fields = []
+    for key, value in source.items():
+        if key in ("$and", "$or", "$not"):
+            parts = [value] if key == "$not" else value
+            fields += [field for part in parts for field in fields_of(part)]
+        elif key != metadata.DOCUMENT_ID_FIELD:
+            fields.append(key)
+    return list(dict.fromkeys(fields))

@@ -79,7 +79,7 @@ def microseconds(moment: datetime) -> int:
     return (aware - _EPOCH) // timedelta(microseconds=1)
 
 
-def _instant(text: str) -> int | None:
+def instant(text: str) -> int | None:
     if not _ISO_DATE.match(text):
         return None
     try:
@@ -102,16 +102,16 @@ def equality_fact(path: str, value: Scalar) -> Fact:
         return f"boolean:{path}", str(value)
     if not isinstance(value, str):
         return f"number:{path}", repr(int(value) if value == math.floor(value) else value)
-    if path != DOCUMENT_ID_FIELD and (instant := _instant(value)) is not None:
-        return f"instant:{path}", str(instant)
+    if path != DOCUMENT_ID_FIELD and (moment := instant(value)) is not None:
+        return f"instant:{path}", str(moment)
     return text_field(path), value
 
 
 def measure(path: str, value: Scalar) -> Measure | None:
     """Where a number or an ISO 8601 date lies on its field's scale."""
     if isinstance(value, str):
-        instant = _instant(value)
-        return None if instant is None else (f"instant:{path}", float(instant))
+        moment = instant(value)
+        return None if moment is None else (f"instant:{path}", float(moment))
     # Adding zero turns -0.0 into 0.0, which an index would otherwise tell apart.
     return None if isinstance(value, bool) else (f"number:{path}", value + 0.0)
 

@@ -30,6 +30,13 @@ class IndexedPassage(Reply):
     url: str | None
     metadata: dict[str, Any]
 
+    def described(self) -> dict[str, Any]:
+        """Its metadata and its source in one mapping, which is all that other frameworks take."""
+        source = self.model_dump(
+            include={"document_id", "passage_id", "title", "url"}, exclude_none=True
+        )
+        return self.metadata | source
+
 
 class StoredPassage(IndexedPassage):
     context: str

@@ -4,9 +4,8 @@ import datetime
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints
 
-from twinrank.domain.errors import InvalidRequest, describe_faults
 from twinrank.domain.shapes import Label, Reply, Strict, omitted_if_none
 
 DEFAULT_PROFILE = "default"
@@ -92,10 +91,7 @@ class RankingSettings(Strict):
         merged = self.model_dump()
         for section, values in overrides.items():
             merged[section] = {**merged.get(section, {}), **values}
-        try:
-            return self.model_validate(merged)
-        except ValidationError as error:
-            raise InvalidRequest(describe_faults(error.errors())) from error
+        return self.checked(**merged)
 
 
 class ProfileChange(Strict):

@@ -9,7 +9,7 @@ from twinrank.domain.access import Principal
 from twinrank.domain.filters import Filter
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import ProfileVersion
-from twinrank.domain.shapes import Name, Reply, Strict, omitted_if_none
+from twinrank.domain.shapes import Label, Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
 PassageId = Annotated[str, StringConstraints(max_length=128)]
@@ -24,6 +24,10 @@ def _not_blank(query: str) -> str:
 QueryText = Annotated[
     str, StringConstraints(max_length=limits.QUERY_CHARACTERS), AfterValidator(_not_blank)
 ]
+History = Annotated[
+    list[Annotated[str, StringConstraints(max_length=limits.QUERY_CHARACTERS)]],
+    Field(max_length=limits.HISTORY_TURNS),
+]
 
 
 class Audience(Strict):
@@ -33,6 +37,8 @@ class Audience(Strict):
     """A condition on metadata, applied inside both retrievers."""
     principals: list[Principal] | None = Field(None, max_length=limits.SEARCH_PRINCIPALS)
     """The identities that access rules are checked against."""
+    locales: list[Label] | None = Field(None, max_length=limits.LOCALES)
+    """In order of preference. Of an article's translations, only the best is in scope."""
 
 
 class SearchRequest(Audience):
@@ -44,12 +50,22 @@ class SearchRequest(Audience):
 
     query: QueryText
     """Text, never syntax."""
+    queries: list[QueryText] = Field(default_factory=list, max_length=limits.MORE_QUERIES)
+    """Rewrites of the query, or the other parts of a compound question."""
+    history: History = Field(default_factory=list)
+    """The customer's earlier turns, oldest first."""
     limit: int = Field(default=5, ge=1, le=limits.RESULTS)
     profile: Name | None = None
     """The collection's profile, unless another is named."""
     mode: Mode = "hybrid"
     rerank: bool | None = None
     """`false` returns the fused order. Left out, the profile decides."""
+    exclude: list[PassageId] = Field(default_factory=list, max_length=limits.EXCLUDED)
+    """Passages already read."""
+    per_document: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    """A budget for the returned text, in the embedding model's tokens. Adds `context`."""
+    highlight: bool = True
     min_score: float | None = Field(default=None, ge=0, le=1)
     explain: bool = False
     """Adds each stage's raw scores. For reviewers and admins."""
@@ -81,15 +97,44 @@ class Explanation(Reply):
     """The share of the query's words that the passage holds."""
 
 
+class Highlights(Reply):
+    """Offsets into the result's `text`, in code points."""
+
+    terms: list[tuple[int, int]]
+    sentence: tuple[int, int] | None
+    """The one with most of the query's words."""
+
+
+class Citation(Reply):
+    label: str
+    passage_id: str
+
+
+class Context(Reply):
+    text: str
+    tokens: int
+    citations: list[Citation]
+
+
+class Answer(Reply):
+    query: str
+    answerable: bool
+    confidence: float
+
+
 class Result(IndexedPassage):
     score: float
     """Estimated relevance from 0 to 1, on one scale in every mode."""
     ranks: Ranks
+    queries: list[int]
+    """Those that found it: 0 is `query`, 1 the first of `queries`."""
+    highlights: Highlights | None = omitted_if_none()
     explain: Explanation | None = omitted_if_none()
 
 
 class Timings(Reply):
     total: float
+    analysis: float = 0
     sparse: float = 0
     dense: float = 0
     fusion: float = 0
@@ -101,10 +146,14 @@ class SearchReply(Reply):
     answerable: bool
     """False when the results probably do not answer the question: the bot should escalate."""
     confidence: float
+    answers: list[Answer] | None = omitted_if_none()
+    """With `queries`: the verdict on each, `query` first."""
+    context: Context | None = omitted_if_none()
     unmatched_identifiers: list[str]
     """Codes in the query that no result contains."""
     corrections: dict[str, str]
     """Misspelt words of the query, and what they were read as."""
+    warnings: list[str]
     search_id: str
     profile: ProfileVersion
     took_ms: Timings

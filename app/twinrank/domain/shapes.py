@@ -1,8 +1,17 @@
 """Building blocks of the request and reply shapes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
+
+from twinrank.domain.errors import InvalidRequest, describe_faults
 
 
 class Strict(BaseModel):
@@ -11,6 +20,14 @@ class Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def checked(cls, **fields: Any) -> Self:
+        """Like the constructor, but its failure is fit to show a caller."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InvalidRequest(describe_faults(error.errors())) from None
 
 
 class Reply(BaseModel):

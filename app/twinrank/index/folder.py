@@ -10,7 +10,7 @@ from twinrank.index.segment import Segment
 from twinrank.store.collections import CollectionRecord
 
 # Raise it when the analyser or either index's layout changes: indexes are then rebuilt.
-_FORMAT = 2
+_FORMAT = 3
 
 
 class _Checkpoint(BaseModel):

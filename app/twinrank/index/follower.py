@@ -13,10 +13,9 @@ import sqlalchemy as sa
 import tantivy
 from pyroaring import BitMap
 
-from twinrank.domain.conditions import Fact, HasAny, Measure
+from twinrank.domain.conditions import Fact, Measure
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import Unavailable
-from twinrank.domain.metadata import DOCUMENT_ID_FIELD, text_field
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
@@ -126,7 +125,7 @@ class Follower:
         self._sparse = SparseIndex(self._folder.sparse)
         facts, live, unsealed = FactIndex(), BitMap(), []
         for document, language, rows in documents.outlines(connection, self._collection, sequence):
-            facts.add(rows, *_describe(document, language))
+            facts.add(document, rows, *_describe(document, language))
             live.add_range(rows.start, rows.stop)
             if rows.start > dense.last_row:
                 unsealed.append(document.id)
@@ -141,8 +140,7 @@ class Follower:
         """The snapshot at `head`. If this fails, the one it was given is untouched."""
         changed = documents.changed_since(connection, self._collection, snapshot.sequence)
         facts, dense = snapshot.facts, snapshot.dense
-        old_versions = facts.resolve(HasAny(text_field(DOCUMENT_ID_FIELD), frozenset(changed)))
-        live = snapshot.live - facts.rows(old_versions, snapshot.live)
+        live = snapshot.live - BitMap.union(BitMap(), *map(facts.rows_of, changed))
 
         def entries() -> Iterator[tantivy.Document]:
             nonlocal dense
@@ -150,7 +148,7 @@ class Follower:
                 page = self._load(connection, ids)
                 for stored in page:
                     description = _describe(stored.document, stored.language)
-                    facts.add(stored.rows, *description)
+                    facts.add(stored.document, stored.rows, *description)
                     live.add_range(stored.rows.start, stored.rows.stop)
                     yield from sparse_schema.entries(_passages(stored), *description)
                 dense = self._with_vectors(connection, dense, page, live)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from twinrank.index.facts import bitmap_of
+from twinrank.index.columns import bitmap_of
 
 KEYS = np.dtype([("row", np.int64), ("passage", np.uint64), ("document", np.int64)])
 """What ranking needs to know of a passage: its row, its id, and its document's first row."""

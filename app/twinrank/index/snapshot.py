@@ -11,11 +11,10 @@ from pyroaring import BitMap
 from tantivy import Query
 
 from twinrank.domain.conditions import Condition, has
-from twinrank.domain.metadata import DOCUMENT_ID_FIELD, text_field
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
-from twinrank.index.facts import FactIndex
+from twinrank.index.facts import FactIndex, Resolved
 from twinrank.index.sparse import SparseReader, of_rows
 from twinrank.index.sparse_schema import Keywords
 
@@ -36,10 +35,51 @@ class Snapshot:
 class Scope:
     """The passages of a snapshot that meet a condition. No other passage leaves it."""
 
-    def __init__(self, snapshot: Snapshot, condition: Condition) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        permitted: BitMap,
+        conditions: tuple[Resolved, ...],
+        dropped: BitMap,
+    ) -> None:
         self._snapshot = snapshot
-        self._condition = snapshot.facts.resolve(condition)
-        self._permitted = snapshot.facts.rows(self._condition, snapshot.live)
+        self._permitted = permitted
+        self._conditions = conditions
+        self._dropped = dropped
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Scope":
+        return cls(snapshot, snapshot.live, (), BitMap())
+
+    def where(self, condition: Condition) -> "Scope":
+        """A scope can be narrowed, and never widened."""
+        facts = self._snapshot.facts
+        resolved = facts.resolve(condition)
+        rows = facts.rows(resolved, self._permitted)
+        if len(rows) == len(self._permitted):
+            return self
+        return Scope(self._snapshot, rows, (*self._conditions, resolved), self._dropped)
+
+    def without_passages(self, passage_ids: Iterable[str]) -> "Scope":
+        rows = (row for row in map(self.row_of_passage, passage_ids) if row is not None)
+        return self._without(BitMap(rows))
+
+    def best_translations(self, tiers: Sequence[Condition]) -> "Scope":
+        """Of each article, only what is in the first tier that has any of it."""
+        seen, rows = BitMap(), []
+        for tier in tiers:
+            rows.append(self.where(tier)._permitted - seen)
+            seen |= rows[-1]
+        return self._without(self._snapshot.facts.translations.superseded(rows))
+
+    def _without(self, rows: BitMap) -> "Scope":
+        if not rows:
+            return self
+        return Scope(self._snapshot, self._permitted - rows, self._conditions, self._dropped | rows)
+
+    def values(self, field: str) -> list[str]:
+        """Every value of a field, in this scope or not."""
+        return self._snapshot.facts.values(field)
 
     def __len__(self) -> int:
         return len(self._permitted)
@@ -91,9 +131,7 @@ class Scope:
         return bool(self._document_rows(document_id) - self._permitted)
 
     def _document_rows(self, document_id: str) -> BitMap:
-        facts = self._snapshot.facts
-        this = facts.resolve(has((text_field(DOCUMENT_ID_FIELD), document_id)))
-        return facts.rows(this, self._snapshot.live)
+        return self._snapshot.facts.rows_of(document_id) & self._snapshot.live
 
     def keyword_scores(self, keywords: Keywords, rows: Sequence[int]) -> dict[int, float]:
         """BM25 for rows that came from this scope."""
@@ -125,8 +163,12 @@ class Scope:
 
     @cached_property
     def _restriction(self) -> Query | None:
-        everything = len(self._permitted) == len(self._snapshot.live)
-        return None if everything else sparse_schema.lower(self._condition)
+        if len(self._permitted) == len(self._snapshot.live):
+            return None
+        parts = [sparse_schema.lower(condition) for condition in self._conditions]
+        if self._dropped:
+            parts.append(sparse_schema.none_of(of_rows(list(self._dropped))))
+        return sparse_schema.all_of(parts)
 
     def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
         """Both engines have filtered already. This is the second lock on the door."""

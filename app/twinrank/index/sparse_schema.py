@@ -117,6 +117,10 @@ def all_of(queries: Iterable[Query]) -> Query:
     return Query.boolean_query([(Occur.Must, query) for query in queries])
 
 
+def none_of(query: Query) -> Query:
+    return Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, query)])
+
+
 def lower(condition: Resolved) -> Query:
     match condition:
         case HasAny(field, values):
@@ -129,7 +133,5 @@ def lower(condition: Resolved) -> Query:
         case AnyOf(parts):
             return any_of(map(lower, parts))
         case Not(part):
-            return Query.boolean_query(
-                [(Occur.Must, Query.all_query()), (Occur.MustNot, lower(part))]
-            )
+            return none_of(lower(part))
     raise TypeError(f"{type(condition).__name__} must be resolved first")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from twinrank.domain.diagnosis import Cause, Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document
 from twinrank.domain.evaluation import Run
 from twinrank.domain.filters import parse_filter
+from twinrank.domain.validity import valid_at
 from twinrank.index.facts import meets
 from twinrank.quality.trials import ranking_outcome
 from twinrank.search.candidates import Indices, best_first
@@ -32,9 +34,21 @@ def diagnose(
     principals = caller.principals(request.principals)
     if document.access and not meets(document, visible_to(principals)):
         return Diagnosis(cause="access", detail=_broken_rule(document.access, principals))
+    if not meets(document, valid_at(datetime.now(UTC))):
+        period = (
+            f"{document.valid_from or 'the start'} until {document.valid_until or 'further notice'}"
+        )
+        return Diagnosis(cause="validity", detail=f"It is valid from {period}.")
     if clause := _failed_clause(document, request.filter or {}):
         return Diagnosis(cause="filter", detail=f"It does not match {json.dumps(clause)}.")
     search = pipeline.run(caller, collection, request)
+    if not search.inquiry.scope.rows_of(document.id):
+        unexcluded = pipeline.run(caller, collection, request.model_copy(update={"exclude": []}))
+        if unexcluded.inquiry.scope.rows_of(document.id):
+            return Diagnosis(cause="not_selected", detail="All its passages are in `exclude`.")
+        return Diagnosis(
+            cause="locale", detail="Its locale was not asked for, or a translation suits better."
+        )
     ranks = _ranks(search, document.id)
     cause, detail = _stage(search, request, ranks)
     return Diagnosis(cause=cause, detail=detail, ranks=ranks)
@@ -93,7 +107,10 @@ def _stage(
             depth = search.settings.retrieval.depth
             return "missed_by_both", f"It is permitted, but in no retriever's best {depth}."
         case "found":
-            return "not_selected", f"{places}, but it scored below min_score."
+            return (
+                "not_selected",
+                f"{places}, but min_score, max_tokens or another query left it out.",
+            )
         case "lost_in_rerank":
             return "lost_in_rerank", f"{places}: shortlisted, but past the limit."
     return "lost_in_fusion", f"{places}: too low to be shortlisted or returned."

@@ -24,7 +24,7 @@ from twinrank.quality.statistics import group_numbers, interval
 from twinrank.quality.trials import Trial, ranking_outcome
 from twinrank.search.candidates import Indices, Scores
 from twinrank.search.fusion import fuse
-from twinrank.search.inquiry import LEADERS
+from twinrank.search.inquiry import DEFAULT_QUOTA, LEADERS
 
 RUNS: tuple[Run, ...] = get_args(Run)
 
@@ -82,7 +82,7 @@ def evaluate(
 
 def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> _Played:
     inquiry, depth = trial.inquiry, settings.retrieval.depth
-    ranking = inquiry.rank(settings, LEADERS, reranker)
+    ranking = inquiry.rank(settings, DEFAULT_QUOTA, reranker)
     orders: dict[Run, Indices] = {
         "sparse": fuse(inquiry.candidates.within(depth, 0), settings.fusion)[1],
         "dense": fuse(inquiry.candidates.within(0, depth), settings.fusion)[1],

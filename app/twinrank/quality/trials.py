@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from twinrank.auth.caller import Caller
 from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
+from twinrank.domain.search import SearchRequest
 from twinrank.index.snapshot import Scope
 from twinrank.search.candidates import Indices
-from twinrank.search.inquiry import LEADERS, Inquiry
+from twinrank.search.inquiry import Inquiry
 from twinrank.search.pipeline import Pipeline
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.store.collections import CollectionRecord
@@ -42,8 +43,8 @@ def run_trials(
 ) -> Iterator[Trial]:
     for question in questions:
         stopwatch = Stopwatch()
-        retriever = pipeline.retriever(caller, collection, question)
-        inquiry = retriever.inquire(question.query, "hybrid", settings, LEADERS, stopwatch)
+        asked = SearchRequest(**{k: v for k, v in question if k in SearchRequest.model_fields})
+        [inquiry], _ = pipeline.inquire(caller, collection, asked, settings, stopwatch)
         stopwatch.lap("retrieval")
         yield _judged(question, inquiry)
 

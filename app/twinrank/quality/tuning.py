@@ -15,7 +15,8 @@ from twinrank.quality.measures import measure
 from twinrank.quality.statistics import SIGNIFICANCE, compare, group_numbers
 from twinrank.quality.trials import Trial
 from twinrank.search.candidates import Indices, Scores
-from twinrank.search.inquiry import LEADERS
+from twinrank.search.inquiry import DEFAULT_QUOTA
+from twinrank.search.ranking import Ranking
 
 Overrides = dict[str, dict[str, Any]]
 
@@ -72,6 +73,10 @@ def tune(
     )
 
 
+def _replay(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> Ranking:
+    return trial.inquiry.shallower(settings.retrieval.depth).rank(settings, DEFAULT_QUOTA, reranker)
+
+
 def _is_real(comparison: Comparison) -> bool:
     return comparison.gain >= _WORTH_PROPOSING and comparison.p_value < SIGNIFICANCE
 
@@ -113,7 +118,7 @@ class _Search:
             runs = []
             for trial in self._trials:
                 self._report(self._searches / (_FOLDS + 1))
-                order = trial.inquiry.rank(settings, LEADERS, self._reranker).order
+                order = _replay(trial, settings, self._reranker).order
                 trial.inquiry.forget_passages()
                 runs.append(trial.documents(order)[:10])
             self._scores[key] = measure(NDCG, [t.question.grades for t in self._trials], runs)
@@ -149,9 +154,7 @@ class _Search:
 def _tune_threshold(
     trials: Sequence[Trial], settings: RankingSettings, reranker: Reranker | None
 ) -> tuple[float, Comparison]:
-    confidences = np.array(
-        [t.inquiry.confidence(t.inquiry.rank(settings, LEADERS, reranker)) for t in trials]
-    )
+    confidences = np.array([t.inquiry.confidence(_replay(t, settings, reranker)) for t in trials])
     has_answer = np.array([bool(trial.question.grades) for trial in trials])
     # Each class has half the say, however few its questions.
     weights = np.where(has_answer, 0.5 / has_answer.mean(), 0.5 / (1 - has_answer.mean()))

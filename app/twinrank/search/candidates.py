@@ -1,5 +1,7 @@
 """What the retrievers found. Every later stage is a pure function of it and the logits."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -18,6 +20,22 @@ _SPREAD = 5
 def best_first(scores: Scores) -> Indices:
     """Candidates are kept in order of passage id, so a stable sort breaks ties by it."""
     return np.argsort(-scores, kind="stable")
+
+
+def within_cap(documents: Iterable[Hashable], per_document: int | None) -> list[bool]:
+    """For each passage in order, whether its document still has room for it."""
+    taken: Counter[Hashable] = Counter()
+    fits = []
+    for document in documents:
+        taken[document] += 1
+        fits.append(per_document is None or taken[document] <= per_document)
+    return fits
+
+
+@dataclass(frozen=True)
+class Quota:
+    limit: int
+    per_document: int | None = None
 
 
 @dataclass(frozen=True)
@@ -81,3 +99,8 @@ class Candidates:
             dense=self.dense.within(dense_depth),
             lifts=self.lifts if sparse_depth else np.zeros(len(self)),
         )
+
+    def capped(self, order: Indices, per_document: int | None) -> Indices:
+        if per_document is None:
+            return order
+        return order.compress(within_cap(self.documents[order].tolist(), per_document))

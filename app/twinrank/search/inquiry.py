@@ -1,5 +1,6 @@
 """One query against one scope: its candidates, and what has been learnt about them so far."""
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from twinrank.domain.profiles import RankingSettings
 from twinrank.index.snapshot import Scope
 from twinrank.models.base import ModelCard, Reranker
 from twinrank.search import verdict
-from twinrank.search.candidates import Candidates, Indices, Scores
+from twinrank.search.candidates import Candidates, Indices, Quota, Scores
 from twinrank.search.fusion import fuse
 from twinrank.search.question import Question
 from twinrank.search.ranking import Ranking, rerank
@@ -21,6 +22,7 @@ from twinrank.text.markup import indexed_text
 
 LEADERS = 5
 """The passages that a bot gets by default."""
+DEFAULT_QUOTA = Quota(LEADERS)
 
 
 class Inquiry:
@@ -44,16 +46,26 @@ class Inquiry:
         self._logits = np.full(len(candidates), np.nan)
         self._passages: dict[int, StoredPassage] = {}
 
-    def rank(self, settings: RankingSettings, limit: int, reranker: Reranker | None) -> Ranking:
-        depth = max(settings.retrieval.depth, limit)
-        candidates = self.candidates.within(depth, depth)
+    def rank(self, settings: RankingSettings, quota: Quota, reranker: Reranker | None) -> Ranking:
+        candidates = self.candidates
         with self.stopwatch.stage("fusion"):
             fused_scores, fused_order = fuse(candidates, settings.fusion)
-        fused = Ranking(fused_scores, fused_order, np.full(len(candidates), np.nan), fused_order)
+        fused = Ranking(
+            fused_scores,
+            fused_order,
+            np.full(len(candidates), np.nan),
+            candidates.capped(fused_order, quota.per_document),
+        )
         if reranker is None or not len(fused_order):
             return fused
         with self.stopwatch.stage("rerank"):
-            return rerank(candidates, fused, settings, limit, partial(self._judge, reranker))
+            return rerank(candidates, fused, settings, quota, partial(self._judge, reranker))
+
+    def shallower(self, depth: int) -> "Inquiry":
+        """What a search to a lesser depth would have found. It shares this one's logits."""
+        other = copy(self)
+        other.candidates = self.candidates.within(depth, depth)
+        return other
 
     def passages(self, indices: Indices) -> list[StoredPassage]:
         rows = self.candidates.rows[indices].tolist()

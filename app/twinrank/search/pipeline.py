@@ -1,5 +1,6 @@
 """One search, from a caller's request to the reply."""
 
+import math
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,27 +10,33 @@ from twinrank.auth.caller import Action, Caller
 from twinrank.auth.trail import Trail
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
-from twinrank.domain.search import Audience, ReadReply, ReadRequest, SearchReply, SearchRequest
+from twinrank.domain.search import Answer, ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.index.indexes import Indexes
 from twinrank.models.base import Reranker
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
+from twinrank.search import context
+from twinrank.search.candidates import Quota
+from twinrank.search.history import standalone
 from twinrank.search.inquiry import Inquiry
 from twinrank.search.ranking import Ranking
 from twinrank.search.reading import read_around
-from twinrank.search.results import select
+from twinrank.search.results import result_of
 from twinrank.search.retrieval import Retriever
 from twinrank.search.scope import open_scope
+from twinrank.search.selection import hits_of, merge
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.search.verdict import unmatched_identifiers
 from twinrank.store.collections import CollectionRecord
 
 _FAN_OUT_THREADS = 16
+_BUDGET_CHOICES = 8
+_SHARED_DEPTH = 1.6
 
 
 @dataclass(frozen=True)
 class Search:
-    """A reply, with the working that led to it."""
+    """A reply, with the working that led to it for its first query."""
 
     settings: RankingSettings
     inquiry: Inquiry
@@ -39,11 +46,11 @@ class Search:
 
 class Pipeline:
     def __init__(self, indexes: Indexes, models: Models, profiles: Profiles, trail: Trail) -> None:
-        self._trail = trail
         self._indexes = indexes
         self._models = models
         self._profiles = profiles
-        self._fan_out = ThreadPoolExecutor(_FAN_OUT_THREADS, "dense")
+        self._trail = trail
+        self._fan_out = ThreadPoolExecutor(_FAN_OUT_THREADS, "fan-out")
 
     def search(
         self, caller: Caller, collection: CollectionRecord, request: SearchRequest
@@ -51,12 +58,13 @@ class Pipeline:
         reply = self.run(caller, collection, request).reply
         self._trail.record_read(
             caller, collection.name, "searched", reply.search_id, request, reply.results,
-            query=request.query, answerable=reply.answerable,
+            query=request.query, queries=request.queries, answerable=reply.answerable,
         )  # fmt: skip
         return reply
 
     def read(self, caller: Caller, collection: CollectionRecord, request: ReadRequest) -> ReadReply:
-        passages = read_around(open_scope(self._indexes, caller, collection, request), request)
+        scope, _ = open_scope(self._indexes, caller, collection, request)
+        passages = read_around(scope, request)
         self._trail.record_read(
             caller, collection.name, "read", request.passage_id, request, passages
         )
@@ -67,28 +75,73 @@ class Pipeline:
         if request.explain:
             caller.require(Action.REVIEW)
         profile = self.profile(collection, request.profile)
-        settings = self.settings(caller, profile, request.overrides)
-        if request.rerank is not None:
-            wanted = settings.rerank.model_copy(update={"enabled": request.rerank})
-            settings = settings.model_copy(update={"rerank": wanted})
-        retriever = self.retriever(caller, collection, request)
-        inquiry = retriever.inquire(request.query, request.mode, settings, request.limit, stopwatch)
-        ranking = inquiry.rank(settings, request.limit, self.reranker(settings))
-        scores = inquiry.scores(ranking, request.limit)
-        results = select(inquiry, ranking, scores, request)
-        confidence = float(scores.max(initial=0))
-        returned = inquiry.passages(ranking.order[: len(results)])
+        settings = _adjusted(self.settings(caller, profile, request.overrides), request)
+        inquiries, warnings = self.inquire(caller, collection, request, settings, stopwatch)
+        rankings = self._rank(inquiries, settings, request)
+
+        count = _choices(request)
+        lists = [
+            hits_of(n, *each, count) for n, each in enumerate(zip(inquiries, rankings, strict=True))
+        ]
+        hits = merge(lists, count, request.per_document)
+        hits = [hit for hit in hits if hit.score >= (request.min_score or 0)]
+        fitted = None
+        if request.max_tokens is not None:
+            tokenizer = self._models.tokenizer(
+                collection.generation.name, collection.generation.revision
+            )
+
+            def tokens(text: str) -> int:
+                return len(tokenizer.encode(text, add_special_tokens=False))
+
+            hits, fitted = context.fit(hits, request.limit, request.max_tokens, tokens)
+
+        threshold, passages = settings.abstention.threshold, [hit.passage for hit in hits]
+        answers = []
+        for number, query in enumerate((request.query, *request.queries)):
+            # A verdict is on what is returned, not on what was found and then left out.
+            returned = {hit.row for hit in hits}
+            confidence = max((hit.score for hit in lists[number] if hit.row in returned), default=0)
+            answerable = bool(hits) and confidence >= threshold
+            answers.append(Answer(query=query, answerable=answerable, confidence=confidence))
+        questions = [inquiry.question for inquiry in inquiries]
+        unmatched = (code for each in questions for code in unmatched_identifiers(each, passages))
         reply = SearchReply(
-            results=results,
-            answerable=bool(results) and confidence >= settings.abstention.threshold,
-            confidence=confidence,
-            unmatched_identifiers=unmatched_identifiers(inquiry.question, returned),
-            corrections=inquiry.question.corrections,
+            results=[result_of(hit, request) for hit in hits],
+            answerable=any(answer.answerable for answer in answers),
+            confidence=max(answer.confidence for answer in answers),
+            answers=answers if request.queries else None,
+            context=fitted,
+            unmatched_identifiers=list(dict.fromkeys(unmatched)),
+            corrections={typed: read for q in questions for typed, read in q.corrections.items()},
+            warnings=warnings,
             search_id=uuid.uuid4().hex,
             profile=ProfileVersion(name=profile.name, version=profile.version),
             took_ms=stopwatch.timings(),
         )
-        return Search(settings, inquiry, ranking, reply)
+        return Search(settings, inquiries[0], rankings[0], reply)
+
+    def inquire(
+        self,
+        caller: Caller,
+        collection: CollectionRecord,
+        request: SearchRequest,
+        settings: RankingSettings,
+        stopwatch: Stopwatch,
+    ) -> tuple[list[Inquiry], list[str]]:
+        """The candidates for each query, and warnings about the request."""
+        scope, warnings = open_scope(self._indexes, caller, collection, request)
+        scope = scope.without_passages(request.exclude)
+        embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
+        quota = Quota(_choices(request), request.per_document)
+        retriever = Retriever(
+            scope, embedder, self._fan_out, settings, quota, request.mode, stopwatch
+        )
+        queries = [standalone(request.query, request.history), *request.queries]
+        return retriever.inquire(queries), warnings
+
+    def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
+        return self._profiles.get(name or collection.settings.profile)
 
     def settings(
         self, caller: Caller, profile: Profile, overrides: dict[str, dict[str, Any]] | None
@@ -101,18 +154,35 @@ class Pipeline:
             caller.require(Action.ADMINISTER)  # It would be downloaded.
         return settings
 
-    def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
-        return self._profiles.get(name or collection.settings.profile)
-
-    def retriever(
-        self, caller: Caller, collection: CollectionRecord, audience: Audience
-    ) -> Retriever:
-        scope = open_scope(self._indexes, caller, collection, audience)
-        embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
-        return Retriever(scope, embedder, self._fan_out)
-
     def reranker(self, settings: RankingSettings) -> Reranker | None:
         return self._models.reranker(settings.rerank.model) if settings.rerank.enabled else None
 
     def close(self) -> None:
         self._fan_out.shutdown()
+
+    def _rank(
+        self, inquiries: list[Inquiry], settings: RankingSettings, request: SearchRequest
+    ) -> list[Ranking]:
+        reranker = self.reranker(settings)
+        quota = Quota(math.ceil(_choices(request) / len(inquiries)), request.per_document)
+        others = [
+            self._fan_out.submit(each.rank, settings, quota, reranker) for each in inquiries[1:]
+        ]
+        return [inquiries[0].rank(settings, quota, reranker), *(each.result() for each in others)]
+
+
+def _choices(request: SearchRequest) -> int:
+    """How many hits to choose among. A budget may prefer a short one from further down."""
+    return request.limit if request.max_tokens is None else max(request.limit, _BUDGET_CHOICES)
+
+
+def _adjusted(settings: RankingSettings, request: SearchRequest) -> RankingSettings:
+    rerank: dict[str, Any] = {} if request.rerank is None else {"enabled": request.rerank}
+    if request.queries:
+        # Several queries share the reranker's time, as they share the places in the reply.
+        rerank["depth"] = math.ceil(
+            settings.rerank.depth * _SHARED_DEPTH / (1 + len(request.queries))
+        )
+    if not rerank:
+        return settings
+    return settings.model_copy(update={"rerank": settings.rerank.model_copy(update=rerank)})

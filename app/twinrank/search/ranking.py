@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twinrank.domain.profiles import RankingSettings
-from twinrank.search.candidates import Candidates, Indices, Scores
+from twinrank.search.candidates import Candidates, Indices, Quota, Scores
 from twinrank.search.fusion import promoted_order, weighted_sum
 
 _HOPE = 2
@@ -27,7 +27,7 @@ def rerank(
     candidates: Candidates,
     fused: Ranking,
     settings: RankingSettings,
-    limit: int,
+    quota: Quota,
     judge: Callable[[Indices], Scores],
 ) -> Ranking:
     """`judge` gives the reranker's logits for some candidates."""
@@ -37,6 +37,9 @@ def rerank(
     # shortlist is drawn in turn from the order by evidence and the fused order.
     in_turn = np.column_stack([promoted_order(candidates, evidence), fused.fused_order]).ravel()
     merged = np.array(list(dict.fromkeys(in_turn.tolist())))
+    # The reranker may choose among one passage more than a document has room for.
+    merged = candidates.capped(merged, quota.per_document and quota.per_document + 1)
+    limit = quota.limit * (2 if quota.per_document else 1)
     shortlist, rest = np.split(merged, [max(settings.rerank.depth, limit)])
     weight = settings.rerank.weight
     standing = (1 - weight) * evidence + candidates.lifts
@@ -54,7 +57,9 @@ def rerank(
     logits[waiting[contends]] = judge(waiting[contends])
     read = np.concatenate([read, waiting[contends]])
     reranked = read[np.lexsort((read, -keys(read, logits[read])))]
-    order = np.concatenate([reranked, waiting[~contends], rest])
+    order = candidates.capped(
+        np.concatenate([reranked, waiting[~contends], rest]), quota.per_document
+    )
     return Ranking(fused.fused_scores, fused.fused_order, logits, order, len(shortlist))
 
 

@@ -1,46 +1,39 @@
-"""Selects the results, and puts them in the reply's shape."""
+"""Puts a hit in the reply's shape."""
 
 import math
 
 import numpy as np
 
 from twinrank.domain.search import Explanation, Ranks, Result, SearchRequest
-from twinrank.search.candidates import Scores
-from twinrank.search.inquiry import Inquiry
-from twinrank.search.ranking import Ranking
+from twinrank.search.highlights import highlights
+from twinrank.search.selection import Hit
 
 
-def select(
-    inquiry: Inquiry, ranking: Ranking, scores: Scores, request: SearchRequest
-) -> list[Result]:
-    top = ranking.order[: len(scores)]
-    fused_ranks = {index: rank for rank, index in enumerate(ranking.fused_order.tolist(), 1)}
-    sparse, dense = inquiry.candidates.sparse, inquiry.candidates.dense
-    return [
-        Result(
-            **vars(passage),
-            score=score,
-            ranks=Ranks(
-                sparse=_rank(sparse.ranks[index]),
-                dense=_rank(dense.ranks[index]),
-                fused=fused_ranks[index],
-            ),
-            explain=_explanation(inquiry, ranking, index) if request.explain else None,
-        )
-        for index, passage, score in zip(top, inquiry.passages(top), scores.tolist(), strict=True)
-        if score >= (request.min_score or 0)
-    ]
+def result_of(hit: Hit, request: SearchRequest) -> Result:
+    candidates = hit.inquiry.candidates
+    return Result(
+        **vars(hit.passage),
+        score=hit.score,
+        ranks=Ranks(
+            sparse=_rank(candidates.sparse.ranks[hit.index]),
+            dense=_rank(candidates.dense.ranks[hit.index]),
+            fused=int((hit.ranking.fused_order == hit.index).argmax()) + 1,
+        ),
+        queries=list(hit.queries),
+        highlights=highlights(hit.inquiry.question, hit.passage) if request.highlight else None,
+        explain=_explanation(hit) if request.explain else None,
+    )
 
 
-def _explanation(inquiry: Inquiry, ranking: Ranking, index: int) -> Explanation:
-    candidates = inquiry.candidates
+def _explanation(hit: Hit) -> Explanation:
+    candidates, ranking, index = hit.inquiry.candidates, hit.ranking, hit.index
     return Explanation(
         sparse=_score(candidates.sparse.scores[index]),
         dense=_score(candidates.dense.scores[index]),
         fused=ranking.fused_scores[index],
         rerank=_score(ranking.logits[index]),
         identifier=candidates.lifts[index],
-        coverage=inquiry.evidence(ranking, np.array([index])).coverage[0],
+        coverage=hit.inquiry.evidence(ranking, np.array([index])).coverage[0],
     )
 
 

@@ -1,7 +1,9 @@
-"""Fans a query out to both retrievers at once, and joins what they find."""
+"""Fans queries out to both retrievers at once, and joins what they find."""
 
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,14 +13,23 @@ from twinrank.domain.search import Mode
 from twinrank.index.snapshot import Scope
 from twinrank.models.base import Embedder, Floats, ModelCard
 from twinrank.search import identifier_rule
-from twinrank.search.candidates import Candidates, Indices, Scores, Side, best_first
+from twinrank.search.candidates import (
+    Candidates,
+    Indices,
+    Quota,
+    Scores,
+    Side,
+    best_first,
+    within_cap,
+)
 from twinrank.search.focus import is_long
 from twinrank.search.inquiry import Inquiry
-from twinrank.search.question import understand
+from twinrank.search.question import Question, understand
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.text.languages import ENGLISH
 
 Hits: TypeAlias = dict[int, float]
+Nearest: TypeAlias = tuple[Floats | None, Hits]
 
 _MULTILINGUAL_TRUST = 0.45
 _FOREIGN_TRUST = 0.05
@@ -31,41 +42,73 @@ class Retriever:
     scope: Scope
     embedder: Embedder
     fan_out: Executor
+    settings: RankingSettings
+    quota: Quota
+    mode: Mode
+    stopwatch: Stopwatch
 
-    def inquire(
-        self, query: str, mode: Mode, settings: RankingSettings, limit: int, stopwatch: Stopwatch
+    def inquire(self, queries: Sequence[str]) -> list[Inquiry]:
+        # Most queries need no mending, so the slower side starts on them as typed.
+        typed = [query for query in queries if not is_long(query)]
+        dense_side = self.fan_out.submit(self._by_meaning, typed)
+        synonyms = self.settings.vocabulary.synonyms
+        with self.stopwatch.stage("analysis"):
+            questions = [understand(query, self.scope, synonyms) for query in queries]
+        by_words = list(map(self._by_words, questions))
+        nearest = self._by_meaning([q.text for q in questions if q.text not in typed])
+        nearest |= dense_side.result()
+        return [
+            self._join(question, *found, *nearest.get(question.text, (None, {})))
+            for question, found in zip(questions, by_words, strict=True)
+        ]
+
+    def _by_meaning(self, texts: list[str]) -> dict[str, Nearest]:
+        if self.mode == "sparse" or not texts:
+            return {}
+        with self.stopwatch.stage("dense"):
+            vectors = self.embedder.embed_queries(texts)
+            hits = (self._enough(partial(self.scope.vector_search, v)) for v in vectors)
+            return dict(zip(texts, zip(vectors, hits, strict=True), strict=True))
+
+    def _by_words(self, question: Question) -> tuple[Hits, Hits]:
+        """BM25's hits, and the lifts for identifiers."""
+        if self.mode == "dense":
+            return {}, {}
+        with self.stopwatch.stage("sparse"):
+            hits = self._enough(partial(self.scope.keyword_search, question.keywords))
+            return hits, identifier_rule.lifts(question.mentions, self.scope)
+
+    def _enough(self, search: Callable[[int], Hits]) -> Hits:
+        """Hits to the profile's depth, and past it if a few long documents crowd the rest out."""
+        quota = self.quota
+        depth = wanted = max(self.settings.retrieval.depth, quota.limit)
+        hits = search(depth)
+        while quota.per_document:
+            documents = self.scope.keys(np.fromiter(hits, np.int64))["document"].tolist()
+            fits = within_cap(documents, quota.per_document)
+            if sum(fits) >= quota.limit or len(hits) < wanted:
+                return {row: hits[row] for n, row in enumerate(hits) if n < depth or fits[n]}
+            hits = search(wanted := wanted * 4)
+        return hits
+
+    def _join(
+        self,
+        question: Question,
+        keyword_hits: Hits,
+        lifts: Hits,
+        vector: Floats | None,
+        vector_hits: Hits,
     ) -> Inquiry:
-        scope, card = self.scope, self.embedder.card
-        depth = max(settings.retrieval.depth, limit)
-
-        def by_meaning(text: str) -> tuple[Floats, Hits]:
-            with stopwatch.stage("dense"):
-                [vector] = self.embedder.embed_queries([text])
-                return vector, scope.vector_search(vector, depth)
-
-        # Most queries need no mending, so the slower side starts on the text as typed.
-        dense_side: Future[tuple[Floats, Hits]] | None = None
-        if mode != "sparse" and not is_long(query):
-            dense_side = self.fan_out.submit(by_meaning, query)
-        question = understand(query, scope, settings.vocabulary.synonyms)
-        if mode != "sparse" and (dense_side is None or question.text != query):
-            dense_side = self.fan_out.submit(by_meaning, question.text)
-        keyword_hits: Hits = {}
-        lifts: Hits = {}
-        if mode != "dense":
-            with stopwatch.stage("sparse"):
-                keyword_hits = scope.keyword_search(question.keywords, depth)
-                lifts = identifier_rule.lifts(question.mentions, scope)
-        vector, vector_hits = dense_side.result() if dense_side else (None, {})
-
+        scope, card, settings = self.scope, self.embedder.card, self.settings
         keys = scope.keys(np.fromiter({*keyword_hits, *vector_hits, *lifts}, np.int64))
         keys = keys[keys["passage"].argsort()]
         rows = keys["row"]
         sparse = _side(rows, keyword_hits, 0, question.usual_score)
         dense = _side(rows, vector_hits, card.unrelated, card.related - card.unrelated)
+        # Each side then scores what only the other found. Rank fusion alone has no use for it.
         if vector is not None:
             dense.scores[~dense.found] = scope.cosines(rows[~dense.found], vector)
-        if mode == "hybrid" and (settings.rerank.enabled or settings.fusion.method != "rrf"):
+        if self.mode == "hybrid" and (settings.rerank.enabled or settings.fusion.method != "rrf"):
             unscored = rows[~sparse.found]
             rescored = scope.keyword_scores(question.keywords, unscored.tolist())
             sparse.scores[~sparse.found] = _column(unscored, rescored, 0)
@@ -75,7 +118,7 @@ class Retriever:
         candidates = Candidates(
             rows, keys["document"], sparse, dense, _column(rows, lifts, 0), trust
         )
-        return Inquiry(question, language, candidates, scope, card, stopwatch)
+        return Inquiry(question, language, candidates, scope, card, self.stopwatch)
 
 
 def _trust(embedder: ModelCard, language: str) -> float:

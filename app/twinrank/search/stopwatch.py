@@ -12,12 +12,16 @@ class Stopwatch:
     def __init__(self) -> None:
         self._start = time.perf_counter()
         self._seconds: dict[str, float] = defaultdict(float)
+        self._counted_until: dict[str, float] = defaultdict(float)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
+        """A stage that runs on several threads at once counts the time that any of them ran."""
         start = time.perf_counter()
         yield
-        self._seconds[name] += time.perf_counter() - start
+        end = time.perf_counter()
+        self._seconds[name] += end - max(start, self._counted_until[name])
+        self._counted_until[name] = end
 
     def lap(self, name: str) -> None:
         """Record the time since the start."""

@@ -1,7 +1,7 @@
 """The one analyser: it serves indexing, queries and rerank windows alike."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
 from functools import cache, lru_cache
 from itertools import chain
 
@@ -64,6 +64,38 @@ def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...
         (_remembered_terms if len(word) <= _LONGEST_WORD else _terms)(word, language)
         for word in spaced_words
     ]
+
+
+def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
+    """Where the wanted terms stand in the text as written."""
+    spaced = list(dict.fromkeys(text.split()))
+    holding = (
+        w
+        for w, held in zip(spaced, terms_by_word(spaced, language), strict=True)
+        if not wanted.isdisjoint(held)
+    )
+    spans: set[tuple[int, int, str]] = set()
+    for word in holding:
+        pieces = [
+            (a, b, t)
+            for a, b in _piece_spans(word)
+            for t in _remembered_terms(word[a:b], language)
+            if t in wanted
+        ]
+        at = text.find(word)
+        while at >= 0:
+            end = at + len(word)
+            if not text[max(0, at - 1) : at].strip() and not text[end : end + 1].strip():
+                spans.update((at + a, at + b, held) for a, b, held in pieces)
+            at = text.find(word, end)
+    return sorted(spans)
+
+
+def _piece_spans(text: str) -> Iterator[tuple[int, int]]:
+    for run in _WORD.finditer(text):
+        start = run.start()
+        for piece in WordBreaker(run[0], "en") if _UNSPACED.search(run[0]) else [run[0]]:
+            yield start, (start := start + len(piece))
 
 
 def _terms(text: str, language: str) -> tuple[str, ...]:

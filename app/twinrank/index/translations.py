@@ -1,0 +1,38 @@
+"""Which rows are translations of one article, and which of those a customer should get."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pyroaring import BitMap
+
+from twinrank.index.columns import Column, bitmap_of
+
+
+class Translations:
+    """It only grows, like the fact index that holds it."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._articles = Column()
+
+    def add(
+        self, document_id: str, translation_of: str | None, rows: range, original: BitMap
+    ) -> None:
+        """`original` are the rows of the document named by `translation_of`, which need not say
+        that it has translations."""
+        if translation_of and translation_of not in self._numbers:
+            self._numbers[translation_of] = len(self._numbers)
+            self._articles.add(self._numbers[translation_of], list(original - BitMap(rows)))
+        if (number := self._numbers.get(translation_of or document_id)) is not None:
+            self._articles.add(number, rows)
+
+    def superseded(self, tiers: Sequence[BitMap]) -> BitMap:
+        """The rows whose article is also in an earlier tier."""
+        numbers, rows = self._articles.filled.astype(np.int64)
+        tier_of_row = np.full(len(rows), len(tiers))
+        translated = bitmap_of(rows)
+        for place, tier in enumerate(tiers):
+            tier_of_row[np.isin(rows, (tier & translated).to_array())] = place
+        best = np.full(numbers.max(initial=0) + 1, len(tiers))
+        np.minimum.at(best, numbers, tier_of_row)
+        return bitmap_of(rows[(tier_of_row > best[numbers]) & (tier_of_row < len(tiers))])

@@ -1,0 +1,25 @@
+"""The query's words in a passage, and the sentence that has most of them."""
+
+from bisect import bisect_right
+from collections import defaultdict
+
+from twinrank.domain.passages import StoredPassage
+from twinrank.domain.search import Highlights
+from twinrank.search.question import Question
+from twinrank.text.analysis import term_spans
+from twinrank.text.sentences import sentence_spans
+
+
+def highlights(question: Question, passage: StoredPassage) -> Highlights:
+    word_of_term = {term: word.text for word in question.words for term in word.terms}
+    matches = term_spans(passage.text, passage.language, word_of_term.keys())
+    if not matches:
+        return Highlights(terms=[], sentence=None)
+    sentences = sentence_spans(passage.text)
+    starts = [start for start, _ in sentences]
+    found: dict[int, set[str]] = defaultdict(set)
+    for start, _, term in matches:
+        found[bisect_right(starts, start) - 1].add(word_of_term[term])
+    # By length rather than rarity, whose statistics count hidden passages.
+    best = max(found, key=lambda place: sum(map(len, found[place])))
+    return Highlights(terms=[(start, end) for start, end, _ in matches], sentence=sentences[best])
