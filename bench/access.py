@@ -1,14 +1,12 @@
 """What access rules cost a search, and how long `twinrank evidence` takes."""
 
-import argparse
 import json
 import random
 import statistics
 from functools import partial
-from pathlib import Path
 
 from bench import servers
-from bench.lab import Lab, ingest, table
+from bench.lab import Lab, arguments_for, ingest, table
 from bench.speed import seconds
 from bench.synthetic import multiply
 from twinrank.domain.access import Access
@@ -67,13 +65,7 @@ def cost(lab: Lab) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("work", type=Path, help="a scratch folder, kept between runs")
-    parser.add_argument(
-        "--only", nargs="+", choices=["evidence", "cost"], default=["evidence", "cost"]
-    )
-    arguments = parser.parse_args()
+    arguments = arguments_for(__doc__, [evidence, cost])
     data_dir, rng = arguments.work / "twinrank", random.Random(0)
     with servers.twinrank(data_dir) as http:
         lab = Lab(http, arguments.data, arguments.work)

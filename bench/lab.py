@@ -1,8 +1,9 @@
 """A running twinrank, with the labelled sets loaded on demand."""
 
+import argparse
 import random
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,3 +75,25 @@ class Lab:
         if name not in self._baselines:
             self._baselines[name] = self.evaluate(self.load(name), self.questions(name))
         return self._baselines[name]
+
+
+def arguments_for(
+    description: str | None, parts: Sequence[Callable[..., None]]
+) -> argparse.Namespace:
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("work", type=Path, help="a scratch folder, kept between runs")
+    parser.add_argument("--only", nargs="+", choices=by_name, default=by_name)
+    arguments = parser.parse_args()
+    arguments.parts = [by_name[name] for name in arguments.only]
+    return arguments
+
+
+def main(description: str | None, parts: Sequence[Callable[[Lab], None]]) -> None:
+    """The command line of a benchmark whose parts share one server."""
+    arguments = arguments_for(description, parts)
+    with servers.twinrank(arguments.work / "twinrank") as http:
+        lab = Lab(http, arguments.data, arguments.work)
+        for part in arguments.parts:
+            part(lab)

@@ -1,15 +1,12 @@
 """Ranking quality beside the peers, under one default profile."""
 
-import argparse
 import random
 import re
-from pathlib import Path
 from statistics import mean
 from string import ascii_lowercase
 
-from bench import servers
 from bench.abstention import abstention
-from bench.lab import FOUR_SETS, Lab, changed, table
+from bench.lab import FOUR_SETS, Lab, changed, main, table
 from twinrank.domain.evaluation import NDCG, EvaluationRequest
 from twinrank.quality.measures import measure
 from twinrank.text.languages import is_stop_word
@@ -113,20 +110,5 @@ def tuning(lab: Lab) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (peers, ours, codes, typos, languages, abstention, tuning)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("work", type=Path, help="a scratch folder, kept between runs")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    arguments = parser.parse_args()
-    with servers.twinrank(arguments.work / "twinrank") as http:
-        lab = Lab(http, arguments.data, arguments.work)
-        for part in arguments.only:
-            PARTS[part](lab)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, [peers, ours, codes, typos, languages, abstention, tuning])

@@ -19,6 +19,9 @@ ALLOWED = {
     "ready": ANYONE,
     "search": SEARCHERS,
     "read_passages": SEARCHERS,
+    "rerank": SEARCHERS,
+    "rerank_v2": SEARCHERS,
+    "dify_retrieval": SEARCHERS,
     "why": REVIEWERS,
     "list_collections": READERS,
     "get_collection": READERS,
@@ -70,7 +73,8 @@ def test_a_route_admits_its_roles_and_no_one_else(site, operations, name):
         assert status({}) == 200
         return
     expired = site.key("admin", expires_at="2020-01-01T00:00:00Z")
-    assert [status(headers) for headers in ({}, bearer("twr_unknown"), expired)] == [401] * 3
+    refused = 403 if name == "dify_retrieval" else 401
+    assert [status(headers) for headers in ({}, bearer("twr_unknown"), expired)] == [refused] * 3
     for role in SEARCHERS:
         assert status(site.key(role)) in ((200, 404, 422) if role in ALLOWED[name] else (403,)), (
             role

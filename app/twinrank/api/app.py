@@ -7,6 +7,7 @@ from fastapi_offline import FastAPIOffline
 from twinrank import __version__
 from twinrank.api import (
     collections,
+    dify,
     documents,
     evaluations,
     health,
@@ -14,10 +15,12 @@ from twinrank.api import (
     keys,
     problems,
     profiles,
+    rerank,
     search,
     trail,
 )
 from twinrank.api.gate import DOCS_ASSETS, Gate
+from twinrank.api.mcp import create_mcp_app
 from twinrank.service import Service
 
 _DESCRIPTION = """
@@ -27,7 +30,9 @@ Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as 
 
 
 def create_app(service: Service) -> FastAPI:
+    mcp = create_mcp_app(service)
     app: FastAPI = FastAPIOffline(
+        lifespan=mcp.router.lifespan_context,
         title="twinrank",
         version=__version__,
         description=_DESCRIPTION,
@@ -40,9 +45,21 @@ def create_app(service: Service) -> FastAPI:
     # The gate checks keys. This only tells the OpenAPI document about them.
     bearer = Depends(HTTPBearer(auto_error=False))
     v1 = APIRouter(prefix="/v1", dependencies=[bearer], responses=problems.DOCUMENTED)
-    for resource in (search, collections, documents, evaluations, jobs, keys, profiles, trail):
+    for resource in (
+        search,
+        collections,
+        documents,
+        evaluations,
+        jobs,
+        keys,
+        profiles,
+        trail,
+        dify,
+    ):
         v1.include_router(resource.router)
     app.include_router(v1)
+    app.include_router(rerank.router, dependencies=[bearer], responses=problems.DOCUMENTED)
+    app.router.routes.extend(mcp.routes)
     app.include_router(health.router, responses=problems.DOCUMENTED)
     app.add_middleware(Gate, keys=service.keys)
     problems.install(app)

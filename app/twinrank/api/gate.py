@@ -29,7 +29,7 @@ class Gate:
         try:
             scope["user"] = await run_in_threadpool(self._keys.authenticate, _bearer(scope))
         except TwinrankError as error:
-            return await problem_response(error)(scope, receive, send)
+            return await problem_response(path, error)(scope, receive, send)
         most_bytes = limits.SEARCH_BODY_BYTES if path.endswith("/search") else limits.BODY_BYTES
         return await self._app(scope, _limited(receive, most_bytes), send)
 
@@ -52,5 +52,7 @@ def _limited(receive: Receive, most_bytes: int) -> Receive:
 def _bearer(scope: Scope) -> str:
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
-        raise Unauthenticated("send a key, as the header Authorization: Bearer <key>")
+        raise Unauthenticated(
+            "send a key, as the header Authorization: Bearer <key>", code="no_key"
+        )
     return secret.strip()

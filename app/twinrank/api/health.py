@@ -2,16 +2,10 @@
 
 from fastapi import APIRouter
 
-from twinrank import __version__
 from twinrank.api.guards import TheService
-from twinrank.domain.shapes import Reply
+from twinrank.domain.health import Health
 
 router = APIRouter(tags=["Health"])
-
-
-class Health(Reply):
-    status: str = "ok"
-    version: str = __version__
 
 
 @router.get("/healthz")

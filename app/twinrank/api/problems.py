@@ -1,5 +1,6 @@
 """Every failure, as RFC 9457 problem details."""
 
+import json
 from http import HTTPStatus
 from typing import Any
 
@@ -32,6 +33,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     for statuses, description in (("4XX", "Refused"), ("503", "Try again later"))
 }
 
+_DIFY_ROUTE = "/v1/dify/retrieval"
 _CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
 _CURES = {
     400: "the body could not be read; send JSON in UTF-8, nested less deeply",
@@ -40,7 +42,9 @@ _CURES = {
 }
 
 
-def problem_response(error: TwinrankError) -> Response:
+def problem_response(path: str, error: TwinrankError) -> Response:
+    if path.endswith(_DIFY_ROUTE):
+        return _dify_response(error)
     problem = Problem(
         title=HTTPStatus(error.status).phrase,
         status=error.status,
@@ -55,27 +59,41 @@ def problem_response(error: TwinrankError) -> Response:
     return Response(problem.model_dump_json(), error.status, headers, MEDIA_TYPE)
 
 
+def _dify_response(error: TwinrankError) -> Response:
+    # Dify's set-up takes 403, and not 401, to mean a bad key.
+    status = 403 if error.status == 401 else error.status
+    code = 1001 if error.code == "no_key" else {403: 1002, 404: 2001}.get(status, status)
+    body = json.dumps({"error_code": code, "error_msg": error.detail})
+    return Response(body, status, media_type="application/json")
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(TwinrankError)
-    async def refused(_: Request, error: TwinrankError) -> Response:
-        return problem_response(error)
+    async def refused(request: Request, error: TwinrankError) -> Response:
+        return problem_response(request.scope["path"], error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
         faults = error.errors()
         if faults[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
             cure = "the body is not JSON; send a JSON object with Content-Type: application/json"
-            return problem_response(InvalidRequest(cure, code="invalid_json"))
-        return problem_response(InvalidRequest(describe_faults(faults)))
+            return problem_response(
+                request.scope["path"], InvalidRequest(cure, code="invalid_json")
+            )
+        return problem_response(request.scope["path"], InvalidRequest(describe_faults(faults)))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
+    async def unrouted(request: Request, error: HTTPException) -> Response:
         code = _CODES.get(error.status_code, "bad_request")
         detail = _CURES.get(error.status_code, error.detail)
-        response = problem_response(error_for(error.status_code, code, detail))
+        response = problem_response(
+            request.scope["path"], error_for(error.status_code, code, detail)
+        )
         response.headers.update(error.headers or {})
         return response
 
     @app.exception_handler(Exception)
-    async def failed(_request: Request, _error: Exception) -> Response:
-        return problem_response(TwinrankError("an unexpected failure; the log has the cause"))
+    async def failed(request: Request, _error: Exception) -> Response:
+        return problem_response(
+            request.scope["path"], TwinrankError("an unexpected failure; the log has the cause")
+        )

@@ -1,13 +1,16 @@
-"""The blocking client."""
+"""The blocking client, for the whole API."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, TypeVar
-from urllib.parse import quote
+from dataclasses import replace
+from typing import Self
 
 import httpx2
 from pydantic import BaseModel
 
+from twinrank.client import calls
+from twinrank.client.calls import Call, Nothing, Shape, body, path
 from twinrank.domain.collections import (
     Collection,
     CollectionList,
@@ -16,40 +19,29 @@ from twinrank.domain.collections import (
 )
 from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
-from twinrank.domain.errors import Conflict, Unavailable, error_for
+from twinrank.domain.errors import Conflict, error_for
 from twinrank.domain.evaluation import Evaluation, EvaluationRequest, Tuning
+from twinrank.domain.health import Health
 from twinrank.domain.jobs import Job
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
-from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
+from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
 
-Shape = TypeVar("Shape", bound=BaseModel)
 OnProgress = Callable[[float], None] | None
 
 _LONGEST_POLL_SECONDS = 0.25
 
 
-def _path(*segments: str) -> str:
-    # Dots too, or an id of `..` would be resolved away.
-    return "/".join(quote(segment, safe="").replace(".", "%2E") for segment in segments)
-
-
-def _json(shape: BaseModel) -> dict[str, Any]:
-    return shape.model_dump(mode="json", exclude_unset=True)
-
-
 class Client:
-    """Failures raise the `TwinrankError` that the server sent."""
+    """Failures raise the `TwinrankError` that the server sent, once the retries are spent."""
 
-    def __init__(self, url: str, api_key: str, timeout: float | None = 600) -> None:
-        self._url = url
-        self._http = httpx2.Client(
-            base_url=f"{url.rstrip('/')}/v1/",
-            headers={"Authorization": f"Bearer {api_key}"},
-            timeout=httpx2.Timeout(timeout, connect=5),
-        )
+    def __init__(
+        self, url: str, api_key: str, timeout: float | None = 600, retries: int = 2
+    ) -> None:
+        self._url, self._retries = url, retries
+        self._http = httpx2.Client(**calls.http_options(url, api_key, timeout))
 
     def __enter__(self) -> Self:
         return self
@@ -60,100 +52,87 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def search(self, collection: str, request: SearchRequest | str) -> SearchReply:
-        body = {"query": request} if isinstance(request, str) else _json(request)
-        return self._call(SearchReply, "POST", _path("collections", collection, "search"), body)
-
-    def read(self, collection: str, request: ReadRequest) -> list[IndexedPassage]:
-        path = _path("collections", collection, "passages", "read")
-        return self._call(ReadReply, "POST", path, _json(request)).passages
-
-    def why(self, collection: str, request: DiagnosisRequest) -> Diagnosis:
-        return self._call(
-            Diagnosis, "POST", _path("collections", collection, "why"), _json(request)
-        )
-
-    def trail(self, query: TrailQuery) -> Iterator[TrailEntry]:
-        params = query.model_dump(mode="json", exclude_none=True)
-        while True:
-            page = self._call(TrailPage, "GET", "trail", **params)
-            yield from page.entries
-            if page.next_cursor is None:
-                return
-            params["cursor"] = page.next_cursor
-
-    def server_version(self) -> str:
-        return str(self._send("GET", f"{self._url.rstrip('/')}/healthz").json()["version"])
-
     def with_key(self, api_key: str) -> "Client":
         return Client(self._url, api_key)
 
+    def server_version(self) -> str:
+        return self._do(Call(Health, "GET", "healthz")).version
+
+    # Searching
+
+    def search(self, collection: str, request: SearchRequest | str) -> SearchReply:
+        return self._do(calls.search(collection, request))
+
+    def read(self, collection: str, request: ReadRequest) -> list[IndexedPassage]:
+        return self._do(calls.read(collection, request)).passages
+
+    def why(self, collection: str, request: DiagnosisRequest) -> Diagnosis:
+        return self._do(
+            Call(Diagnosis, "POST", path("collections", collection, "why"), body(request))
+        )
+
+    # Collections
+
     def collections(self) -> list[Collection]:
-        return self._call(CollectionList, "GET", "collections").collections
+        return self._do(Call(CollectionList, "GET", path("collections"))).collections
 
     def collection(self, name: str) -> Collection:
-        return self._call(Collection, "GET", _path("collections", name))
+        return self._do(Call(Collection, "GET", path("collections", name)))
 
     def create_collection(self, name: str, request: CollectionRequest | None = None) -> Collection:
-        body = _json(request or CollectionRequest())
-        return self._call(Collection, "PUT", _path("collections", name), body)
+        settings = body(request or CollectionRequest())
+        return self._do(Call(Collection, "PUT", path("collections", name), settings))
 
     def change_collection(self, name: str, patch: CollectionPatch) -> Collection:
-        return self._call(Collection, "PATCH", _path("collections", name), _json(patch))
+        return self._do(Call(Collection, "PATCH", path("collections", name), body(patch)))
 
     def delete_collection(self, name: str) -> None:
-        self._send("DELETE", _path("collections", name))
+        self._do(Call(Nothing, "DELETE", path("collections", name)))
+
+    # Documents
 
     def upsert(self, collection: str, documents: Sequence[Document]) -> UpsertResult:
-        body = {"documents": list(map(_json, documents))}
-        return self._call(UpsertResult, "POST", _path("collections", collection, "documents"), body)
+        return self._do(calls.upsert(collection, documents))
 
     def enqueue(self, collection: str, documents: Sequence[Document]) -> Job:
         """Upsert in the background."""
-        body = {"documents": list(map(_json, documents))}
-        return self._call(
-            Job, "POST", _path("collections", collection, "documents"), body, wait=False
-        )
+        call = calls.upsert(collection, documents)
+        return self._do(Call(Job, call.method, call.path, call.json, {"wait": False}))
 
     def documents(self, collection: str) -> Iterator[Document]:
-        path = _path("collections", collection, "documents")
+        call = Call(DocumentPage, "GET", path("collections", collection, "documents"))
         cursor: str | None = ""
         while cursor is not None:
-            page = self._call(DocumentPage, "GET", path, cursor=cursor)
+            page = self._do(replace(call, params={"cursor": cursor, "limit": 500}))
             yield from page.documents
             cursor = page.next_cursor
 
     def document(self, collection: str, document_id: str) -> Document:
-        return self._call(
-            Document, "GET", _path("collections", collection, "documents", document_id)
-        )
+        return self._do(calls.document(collection, document_id))
 
     def patch_document(self, collection: str, document_id: str, patch: DocumentPatch) -> Document:
-        path = _path("collections", collection, "documents", document_id)
-        return self._call(Document, "PATCH", path, _json(patch))
+        return self._do(calls.patch_document(collection, document_id, patch))
 
     def delete_document(self, collection: str, document_id: str) -> None:
-        self._send("DELETE", _path("collections", collection, "documents", document_id))
+        self._do(calls.delete_document(collection, document_id))
+
+    # Jobs
 
     def evaluate(
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Evaluation:
-        job = self._call(
-            Job, "POST", _path("collections", collection, "evaluations"), _json(request)
-        )
-        return self.result(job, Evaluation, on_progress)
+        return self.result(self._start(collection, "evaluations", request), Evaluation, on_progress)
 
     def tune(
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Tuning:
-        job = self._call(Job, "POST", _path("collections", collection, "tunings"), _json(request))
-        return self.result(job, Tuning, on_progress)
+        return self.result(self._start(collection, "tunings", request), Tuning, on_progress)
 
     def job(self, job_id: str) -> Job:
-        return self._call(Job, "GET", _path("jobs", job_id))
+        return self._do(Call(Job, "GET", path("jobs", job_id)))
 
     def cancel(self, job_id: str) -> Job:
-        return self._call(Job, "DELETE", _path("jobs", job_id))
+        return self._do(Call(Job, "DELETE", path("jobs", job_id)))
 
     def result(self, job: Job, shape: type[Shape], on_progress: OnProgress = None) -> Shape:
         """Wait for a job, and return its result or raise its error."""
@@ -170,33 +149,41 @@ class Client:
             raise Conflict("the job was cancelled", code="job_cancelled")
         return shape.model_validate(job.result)
 
+    # Administration
+
     def keys(self) -> list[Key]:
-        return self._call(KeyList, "GET", "keys").keys
+        return self._do(Call(KeyList, "GET", path("keys"))).keys
 
     def create_key(self, request: KeyRequest) -> NewKey:
-        return self._call(NewKey, "POST", "keys", _json(request))
+        return self._do(Call(NewKey, "POST", path("keys"), body(request), repeatable=False))
 
     def revoke_key(self, key_id: str) -> None:
-        self._send("DELETE", _path("keys", key_id))
+        self._do(Call(Nothing, "DELETE", path("keys", key_id)))
 
     def profiles(self) -> list[Profile]:
-        return self._call(ProfileList, "GET", "profiles").profiles
+        return self._do(Call(ProfileList, "GET", path("profiles"))).profiles
 
-    def _call(
-        self, shape: type[Shape], method: str, path: str, body: object = None, **params: Any
-    ) -> Shape:
-        content = self._send(method, path, body, **params).content
-        return shape.model_validate_json(content, extra="ignore")
+    def trail(self, query: TrailQuery) -> Iterator[TrailEntry]:
+        params = query.model_dump(mode="json", exclude_none=True)
+        while True:
+            page = self._do(Call(TrailPage, "GET", path("trail"), params=params))
+            yield from page.entries
+            if page.next_cursor is None:
+                return
+            params["cursor"] = page.next_cursor
 
-    def _send(self, method: str, path: str, body: object = None, **params: Any) -> httpx2.Response:
-        try:
-            response = self._http.request(method, path, json=body, params=params)
-        except httpx2.TransportError as error:
-            raise Unavailable(f"cannot reach {self._url}: {error}", code="unreachable") from error
-        if response.is_success:
-            return response
-        if response.headers.get("content-type") != "application/problem+json":
-            detail = f"{self._url} answered {response.status_code} {response.reason_phrase}"
-            raise error_for(response.status_code, "unexpected_reply", detail)
-        problem = response.json()
-        raise error_for(response.status_code, problem["code"], problem["detail"])
+    def _start(self, collection: str, kind: str, request: BaseModel) -> Job:
+        route = path("collections", collection, kind)
+        return self._do(Call(Job, "POST", route, body(request), repeatable=False))
+
+    def _do(self, call: Call[Shape]) -> Shape:
+        outcome: httpx2.Response | httpx2.TransportError
+        for attempt in itertools.count():
+            try:
+                outcome = self._http.send(call.request(self._http))
+            except httpx2.TransportError as error:
+                outcome = error
+            if attempt == self._retries or (pause := call.pause(outcome, attempt)) is None:
+                break
+            time.sleep(pause)
+        return call.read(outcome, self._url)

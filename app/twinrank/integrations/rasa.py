@@ -1,0 +1,38 @@
+"""A retriever for Rasa Pro's enterprise search policy."""
+
+from typing import Any
+
+from rasa.core.information_retrieval.information_retrieval import (
+    InformationRetrieval,
+    InformationRetrievalException,
+    SearchResult,
+    SearchResultList,
+)
+
+from twinrank.client import TwinrankError
+from twinrank.integrations.connection import Connection
+
+
+class TwinrankRetriever(InformationRetrieval):  # type: ignore[misc]
+    """An unanswerable question gets no results, which starts Rasa's cannot-handle pattern."""
+
+    def connect(self, config: Any) -> None:
+        options = config.kwargs
+        fields = options.get("search", {})
+        self._connection = Connection(
+            config.url, config.token, options["collection"], fields, abstain=True
+        )
+
+    async def search(
+        self, query: str, tracker_state: dict[str, Any], threshold: float = 0.0
+    ) -> Any:
+        # No identity is taken from the tracker: a model may have filled its slots.
+        try:
+            hits = await self._connection.search_async(query, min_score=threshold)
+        except TwinrankError as error:
+            raise InformationRetrievalException() from error
+        results = [
+            SearchResult(text=hit.text, metadata={"answer": hit.text} | metadata, score=hit.score)
+            for hit, metadata in hits
+        ]
+        return SearchResultList(results=results, metadata={})
