@@ -23,7 +23,7 @@ def test_each_part_of_a_compound_question_is_answered(demo):
 
 def test_rewrites_corroborate_each_other(demo):
     def score(query, **fields):
-        return demo.search(query, rerank=False, locales=["en"], **fields)["results"][0]["score"]
+        return demo.search(query, locales=["en"], **fields)["results"][0]["score"]
 
     queries = ["send it back", "mail an unwanted item to you"]
     assert score(queries[0], queries=queries[1:]) > max(map(score, queries))

@@ -11,7 +11,7 @@ from twinrank.search.windows import richest_window
 from twinrank.text.analysis import terms
 from twinrank.text.languages import ENGLISH
 
-_WINDOW_WORDS = 180
+_WHOLE_WORDS, _WINDOW_WORDS = 180, 90
 # Scored a few at a time, so that searches are served in between.
 _AT_ONCE = 32
 
@@ -24,7 +24,8 @@ def relevance_of(query: str, texts: Sequence[str], reranker: Reranker) -> list[f
         (frozenset({term}), math.log1p(len(texts) / count))
         for term, count in holders.most_common()[-32:]
     ]
-    pairs = [(query, richest_window(text, ENGLISH, weights, _WINDOW_WORDS)) for text in texts]
+    sizes = (_WHOLE_WORDS if len(text.split()) <= _WHOLE_WORDS else _WINDOW_WORDS for text in texts)
+    pairs = [(query, richest_window(text, ENGLISH, weights, size)) for text, size in zip(texts, sizes, strict=True)]
     logits = [
         logit
         for at in range(0, len(pairs), _AT_ONCE)
