@@ -16,7 +16,7 @@ Le contrat s'arrête après un préavis d'un mois, à la date demandée.
 
 
 def read(text, name="kb/a.b.md"):
-    [document] = read_file(name, text.encode() if isinstance(text, str) else text)
+    [document] = read_file(name, text.encode() if isinstance(text, str) else text).documents
     return document.model_dump(exclude_none=True)
 
 
@@ -88,7 +88,7 @@ def test_json_lines_take_the_api_shape_and_beirs():
     lines = (
         '{"id": 7, "text": "a\u2028b", "plan": "pro"}\n\n{"_id": "x", "title": null, "text": "c"}'
     )
-    first, second = read_file("c.jsonl", lines.encode())
+    first, second = read_file("c.jsonl", lines.encode()).documents
     assert (first.id, first.text, first.metadata) == ("7", "a\u2028b", {"plan": "pro"})
     assert (second.id, second.access) == ("x", None)
 

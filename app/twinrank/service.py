@@ -15,6 +15,9 @@ from twinrank.domain.profiles import Profile
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.collections import Collections
 from twinrank.ingest.documents import Documents
+from twinrank.ingest.files import Files
+from twinrank.ingest.mirror import Mirror
+from twinrank.ingest.sandbox import Sandbox
 from twinrank.ingest.upserts import UPSERT, UpsertJob
 from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.runner import JobRunner
@@ -22,6 +25,7 @@ from twinrank.models.cache import ModelCache
 from twinrank.models.registry import Models
 from twinrank.models.workers import usable_cores
 from twinrank.profiles.catalog import Profiles
+from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.search.pipeline import Pipeline
 from twinrank.search.spelling import dictionary
@@ -89,7 +93,10 @@ class Service:
                 database, self.indexes, self.models, self.profiles, settings
             )
             self.documents = Documents(database, self.indexes, self.jobs)
+            self.files = Files(self.indexes, closed_later(Sandbox()))
+            self.mirror = Mirror(database, self.indexes)
             self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
+            self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models))
             self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
 
             self._require_profiles_in_use(self.profiles.every())

@@ -1,11 +1,13 @@
-"""Routes that measure and tune retrieval on labelled questions."""
+"""Routes that judge retrieval and content."""
 
 from fastapi import APIRouter
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
+from twinrank.domain.audit import AuditRequest
 from twinrank.domain.evaluation import EvaluationRequest
 from twinrank.domain.jobs import Job
+from twinrank.quality.audit.job import AUDIT, AuditParams
 from twinrank.quality.jobs import EVALUATION, TUNING
 
 router = APIRouter(
@@ -27,3 +29,17 @@ def tune(
 ) -> Job:
     """Looks for better settings. The job's result is a proposal; nothing is changed."""
     return service.quality.submit(TUNING, caller, collection, request)
+
+
+@router.post("/audits", status_code=202)
+def audit(
+    service: TheService,
+    caller: TheCaller,
+    collection: CollectionName,
+    request: AuditRequest | None = None,
+) -> Job:
+    """Looks for faults in the content. The job's result lists them, worst first."""
+    params = AuditParams(caller=caller, request=request or AuditRequest())
+    return service.jobs.submit(
+        service.collections.record(collection), AUDIT, params.model_dump(mode="json")
+    )

@@ -12,6 +12,12 @@ from twinrank.domain.errors import TwinrankError, Unauthenticated
 
 DOCS_ASSETS = "/docs/assets"
 
+_UPLOAD_BYTES = limits.UPLOAD_BYTES + limits.MIB  # with room for the other fields
+_BODY_BYTES = {
+    "search": limits.SEARCH_BODY_BYTES,
+    "files": _UPLOAD_BYTES,
+    "languages": _UPLOAD_BYTES,
+}
 _PUBLIC = ("/healthz", "/readyz", "/docs", "/openapi.json")
 
 
@@ -30,7 +36,7 @@ class Gate:
             scope["user"] = await run_in_threadpool(self._keys.authenticate, _bearer(scope))
         except TwinrankError as error:
             return await problem_response(path, error)(scope, receive, send)
-        most_bytes = limits.SEARCH_BODY_BYTES if path.endswith("/search") else limits.BODY_BYTES
+        most_bytes = _BODY_BYTES.get(path.rpartition("/")[2], limits.BODY_BYTES)
         return await self._app(scope, _limited(receive, most_bytes), send)
 
 

@@ -85,7 +85,8 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = _CODES.get(error.status_code, "bad_request")
-        detail = _CURES.get(error.status_code, error.detail)
+        is_json = "multipart" not in request.headers.get("content-type", "")
+        detail = _CURES.get(error.status_code, error.detail) if is_json else error.detail
         response = problem_response(
             request.scope["path"], error_for(error.status_code, code, detail)
         )

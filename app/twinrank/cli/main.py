@@ -5,7 +5,19 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from twinrank.cli import evaluate, evidence, ingest, keys, profile, search, serve, trail, tune
+from twinrank.cli import (
+    audit,
+    evaluate,
+    evidence,
+    export,
+    ingest,
+    keys,
+    profile,
+    search,
+    serve,
+    trail,
+    tune,
+)
 from twinrank.cli.output import complain
 from twinrank.domain.errors import TwinrankError, describe_faults
 
@@ -20,10 +32,12 @@ app.command()(serve.serve)
 app.command()(serve.demo)
 app.command()(serve.prepare)
 app.command()(ingest.ingest)
+app.command()(export.export)
 app.command()(search.search)
 app.command("eval")(evaluate.evaluate)
 app.command()(tune.tune)
 app.command()(evidence.evidence)
+app.command()(audit.audit)
 app.command()(trail.trail)
 app.add_typer(keys.app, name="keys")
 app.add_typer(profile.app, name="profile")

@@ -67,7 +67,8 @@ def _print(reply: SearchReply) -> None:
     for place, result in enumerate([] if reply.context else reply.results, start=1):
         heading = " > ".join(filter(None, dict.fromkeys((result.title, *result.section))))
         ranks = ", ".join(f"{side} {rank or '-'}" for side, rank in result.ranks)
-        say(f"{place}. {heading or result.document_id}", bold=True)
+        page = f", page {result.page}" if result.page else ""
+        say(f"{place}. {heading or result.document_id}{page}", bold=True)
         say(f"   {result.document_id}  score {result.score:.2f}  ({ranks})", dim=True)
         if result.explain:
             scores = (

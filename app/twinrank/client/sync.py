@@ -1,16 +1,18 @@
 """The blocking client, for the whole API."""
 
 import itertools
+import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import httpx2
 from pydantic import BaseModel
 
 from twinrank.client import calls
 from twinrank.client.calls import Call, Nothing, Shape, body, path
+from twinrank.domain.audit import Audit, AuditRequest
 from twinrank.domain.collections import (
     Collection,
     CollectionList,
@@ -21,6 +23,15 @@ from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Conflict, error_for
 from twinrank.domain.evaluation import Evaluation, EvaluationRequest, Tuning
+from twinrank.domain.files import (
+    UPLOADS,
+    DetectedLanguage,
+    PruneRequest,
+    PruneResult,
+    ReadOptions,
+    SourceFile,
+    SourceListing,
+)
 from twinrank.domain.health import Health
 from twinrank.domain.jobs import Job
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
@@ -116,6 +127,35 @@ class Client:
     def delete_document(self, collection: str, document_id: str) -> None:
         self._do(calls.delete_document(collection, document_id))
 
+    # Files
+
+    def files(self, collection: str, source: str = UPLOADS) -> dict[str, SourceFile]:
+        route = path("collections", collection, "files")
+        return self._do(Call(SourceListing, "GET", route, params={"source": source})).files
+
+    def upload(
+        self,
+        collection: str,
+        files: Mapping[str, bytes],
+        options: ReadOptions | None = None,
+        source: str = UPLOADS,
+        mirrored: bool = False,
+        superseded: Sequence[str] = (),
+    ) -> Job:
+        """The job's result is an `UploadResult`."""
+        fields = {"source": source, "mirrored": mirrored, "superseded": json.dumps(superseded)}
+        form = _form(files, options or ReadOptions(), fields)
+        route = path("collections", collection, "files")
+        return self._do(Call(Job, "POST", route, params={"wait": False}, options=form))
+
+    def prune(self, collection: str, request: PruneRequest) -> PruneResult:
+        route = path("collections", collection, "files", "prune")
+        return self._do(Call(PruneResult, "POST", route, body(request)))
+
+    def detect_language(self, files: Mapping[str, bytes], options: ReadOptions) -> str:
+        form = _form(files, options, {})
+        return self._do(Call(DetectedLanguage, "POST", path("languages"), options=form)).language
+
     # Jobs
 
     def evaluate(
@@ -127,6 +167,11 @@ class Client:
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Tuning:
         return self.result(self._start(collection, "tunings", request), Tuning, on_progress)
+
+    def audit(
+        self, collection: str, request: AuditRequest, on_progress: OnProgress = None
+    ) -> Audit:
+        return self.result(self._start(collection, "audits", request), Audit, on_progress)
 
     def job(self, job_id: str) -> Job:
         return self._do(Call(Job, "GET", path("jobs", job_id)))
@@ -187,3 +232,11 @@ class Client:
                 break
             time.sleep(pause)
         return call.read(outcome, self._url)
+
+
+def _form(
+    files: Mapping[str, bytes], options: ReadOptions, fields: dict[str, Any]
+) -> dict[str, Any]:
+    given = {name: value for name, value in options.model_dump().items() if value is not None}
+    data = {name: v if isinstance(v, str) else json.dumps(v) for name, v in given.items()}
+    return {"files": [("file", each) for each in files.items()], "data": data | fields}

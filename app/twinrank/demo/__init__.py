@@ -18,7 +18,9 @@ def documents() -> list[Document]:
     return [
         document
         for path in sorted(_ARTICLES.rglob("*.md"))
-        for document in read_file(path.relative_to(_ARTICLES).as_posix(), path.read_bytes())
+        for document in read_file(
+            path.relative_to(_ARTICLES).as_posix(), path.read_bytes()
+        ).documents
     ]
 
 

@@ -17,6 +17,7 @@ from twinrank.domain.conditions import (
     has,
     set_value,
 )
+from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.shapes import Strict, omitted_if_none, text_within
 
 Principal = Annotated[str, StringConstraints(min_length=1), text_within(limits.PRINCIPAL_BYTES)]
@@ -54,6 +55,19 @@ class Access(Strict):
     @property
     def is_restricted(self) -> bool:
         return self.allow is not None or bool(self.require or self.deny)
+
+    def narrowed_by(self, other: "Access | None") -> "Access":
+        """A rule that admits no one whom either would refuse."""
+        if other is None:
+            return self
+        rules = other.model_dump() | self.model_dump()
+        for kind in rules.keys() & {"require", "deny"}:
+            rules[kind] = sorted({*(getattr(self, kind) or ()), *(getattr(other, kind) or ())})
+        if self.allow and other.allow is not None:
+            rules["allow"] = [principal for principal in self.allow if principal in other.allow]
+            if other.allow and not rules["allow"]:
+                raise InvalidRequest("two allow rules apply to it, with nobody in common")
+        return Access.checked(**rules)
 
     def facts(self) -> Iterator[Fact]:
         if self.is_restricted:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 from twinrank.domain import limits
 from twinrank.domain.documents import DocumentId
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
-from twinrank.domain.search import Audience, History, QueryText
+from twinrank.domain.search import Audience, History, QueryText, SearchRequest
 from twinrank.domain.shapes import Label, Name, Reply, Strict
 
 Run = Literal["sparse", "dense", "fused", "reranked"]
@@ -48,6 +48,11 @@ class LabelledQuestion(Audience):
     @property
     def grades(self) -> dict[str, int]:
         return {document: grade for document, grade in self.relevant.items() if grade}
+
+    def as_search(self) -> SearchRequest:
+        return SearchRequest(
+            **{name: value for name, value in self if name in SearchRequest.model_fields}
+        )
 
     @property
     def group_key(self) -> str:

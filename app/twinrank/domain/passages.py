@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from twinrank.domain.shapes import Reply
+from twinrank.domain.shapes import Reply, omitted_if_none
+
+PAGE_BREAK = "\f"
+"""Ends each page of a document that has pages."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,15 @@ class IndexedPassage(Reply):
     text: str
     """Exactly `document.text[span[0]:span[1]]`, counted in code points."""
     span: tuple[int, int]
+    page: int | None = omitted_if_none()
+    """The page that it starts on, if its document has pages."""
     url: str | None
     metadata: dict[str, Any]
 
     def described(self) -> dict[str, Any]:
         """Its metadata and its source in one mapping, which is all that other frameworks take."""
         source = self.model_dump(
-            include={"document_id", "passage_id", "title", "url"}, exclude_none=True
+            include={"document_id", "passage_id", "title", "url", "page"}, exclude_none=True
         )
         return self.metadata | source
 

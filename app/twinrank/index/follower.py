@@ -1,8 +1,10 @@
 """Applies a collection's change log to both indexes, and publishes them as one snapshot."""
 
 import logging
+import re
 import threading
 import time
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +18,7 @@ from pyroaring import BitMap
 from twinrank.domain.conditions import Fact, Measure
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import Unavailable
-from twinrank.domain.passages import StoredPassage
+from twinrank.domain.passages import PAGE_BREAK, StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex
@@ -185,6 +187,7 @@ def _describe(document: Document, language: str) -> tuple[set[Fact], set[Measure
 
 def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
     document = stored.document
+    page_ends = [match.start() for match in re.finditer(PAGE_BREAK, document.text)]
     for row, passage in zip(stored.rows, stored.passages, strict=True):
         yield (
             row,
@@ -195,6 +198,7 @@ def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
                 section=passage.section,
                 text=document.text[passage.start : passage.end],
                 span=(passage.start, passage.end),
+                page=bisect(page_ends, passage.start) + 1 if page_ends else None,
                 url=document.url,
                 metadata=document.metadata,
                 context=passage.context,

@@ -15,12 +15,12 @@ from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.upserts import UPSERT, as_written
 from twinrank.jobs.runner import JobRunner
-from twinrank.store import documents, jobs, pending
+from twinrank.store import documents, jobs, pending, sources
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.store.documents import Stored
 from twinrank.store.jobs import JobRecord
-from twinrank.text.detection import language_of
+from twinrank.text.detection import declared_language
 
 
 def _missing(document_id: str) -> NotFound:
@@ -78,30 +78,16 @@ class Documents:
     def patch(
         self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
-        """Change the stored version, and every version that is still waiting to be stored."""
         with self._indexes.follower(collection).writing() as connection:
-            latest = None
-            if stored := _reached(connection, caller, collection, document_id):
-                latest = patch.apply(stored.document)
-                if not latest.same_as(stored.document):
-                    language = language_of(latest, collection.settings.language)
-                    patched = replace(stored, document=latest, language=language)
-                    documents.put(connection, collection, [patched], caller.actor)
-            pending.amend(connection, collection, document_id, patch)
-            for waiting in pending.of_document(connection, collection, document_id):
-                latest = as_written(waiting, latest, collection)
-            if latest is None:
-                raise _missing(document_id)
+            _reached(connection, caller, collection, document_id)
+            latest = amend(connection, collection, document_id, patch, caller.actor)
             _confine(caller, [latest])
         return latest
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
         with self._indexes.follower(collection).writing() as connection:
-            stored = _reached(connection, caller, collection, document_id)
-            was_waiting = pending.withdraw(connection, collection, document_id)
-            if stored:
-                documents.delete(connection, collection, [document_id], caller.actor)
-            elif not was_waiting:
+            _reached(connection, caller, collection, document_id)
+            if not erase(connection, collection, [document_id], caller.actor):
                 raise _missing(document_id)
 
     def _accept(
@@ -119,6 +105,41 @@ class Documents:
             job = jobs.create(connection, collection, UPSERT, {"actor": caller.actor}, status)
             pending.add(connection, job, batch)
         return job
+
+
+def amend(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    document_id: str,
+    patch: DocumentPatch,
+    actor: str,
+) -> Document:
+    """Change the stored version, and every version that is still waiting to be stored."""
+    latest = None
+    if stored := documents.load(connection, collection, [document_id]).get(document_id):
+        latest = patch.apply(stored.document)
+        if not latest.same_as(stored.document):
+            language = declared_language(latest) or stored.language
+            documents.put(
+                connection, collection, [replace(stored, document=latest, language=language)], actor
+            )
+    pending.amend(connection, collection, document_id, patch)
+    for waiting in pending.of_document(connection, collection, document_id):
+        latest = as_written(waiting, latest, collection)
+    if latest is None:
+        raise _missing(document_id)
+    return latest
+
+
+def erase(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str], actor: str
+) -> bool:
+    """Delete the stored versions and those waiting. Returns whether there were any."""
+    were_waiting = [pending.withdraw(connection, collection, each) for each in ids]
+    if stored := list(documents.existing(connection, collection, ids)):
+        documents.delete(connection, collection, stored, actor)
+    sources.release(connection, collection, ids)
+    return bool(stored) or any(were_waiting)
 
 
 def _versions(

@@ -14,12 +14,13 @@ from twinrank.domain.errors import Unavailable
 from twinrank.index.indexes import Indexes
 from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
-from twinrank.store import collections, documents, jobs, pending, vectors
+from twinrank.store import collections, documents, jobs, pending, sources, vectors
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.documents import Chunked
 from twinrank.store.jobs import JobRecord
 from twinrank.store.pending import Pending
+from twinrank.store.sources import FileState
 from twinrank.text.chunking import Chunker
 from twinrank.text.detection import declared_language, language_of
 from twinrank.text.markup import indexed_text
@@ -66,6 +67,10 @@ class UpsertJob:
         with self._indexes.follower(collection).writing() as connection:
             collection = collections.refresh(connection, collection)
             result = _commit(connection, job, collection, chunked, embedded).model_dump()
+            if "source" in job.params:
+                states = {name: FileState(**state) for name, state in job.params["states"].items()}
+                sources.save(connection, collection, job.params["source"], states)
+                result["files"] = job.params["files"]
             jobs.settle(connection, job, result)
         return result
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from twinrank.auth.caller import Caller
 from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
-from twinrank.domain.search import SearchRequest
 from twinrank.index.snapshot import Scope
 from twinrank.search.candidates import Indices
 from twinrank.search.inquiry import Inquiry
@@ -43,8 +42,9 @@ def run_trials(
 ) -> Iterator[Trial]:
     for question in questions:
         stopwatch = Stopwatch()
-        asked = SearchRequest(**{k: v for k, v in question if k in SearchRequest.model_fields})
-        [inquiry], _ = pipeline.inquire(caller, collection, asked, settings, stopwatch)
+        [inquiry], _ = pipeline.inquire(
+            caller, collection, question.as_search(), settings, stopwatch
+        )
         stopwatch.lap("retrieval")
         yield _judged(question, inquiry)
 

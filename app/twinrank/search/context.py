@@ -112,6 +112,7 @@ def _render(hits: Sequence[Hit]) -> tuple[str, list[Citation]]:
             sources[-1] += f"\n{_inert(passage.text)}"
         else:
             heading = " ".join((passage.context or passage.document_id).split())
+            heading += f", page {passage.page}" if passage.page else ""
             sources.append(f"[S{len(sources) + 1}] {_inert(heading)}\n{_inert(passage.text)}")
         citations.append(Citation(label=f"S{len(sources)}", passage_id=passage.passage_id))
         previous = hit
@@ -119,10 +120,12 @@ def _render(hits: Sequence[Hit]) -> tuple[str, list[Citation]]:
 
 
 def _follows(hit: Hit, previous: Hit) -> bool:
-    same_document = hit.passage.document_id == previous.passage.document_id
+    same_page = all(
+        getattr(hit.passage, f) == getattr(previous.passage, f) for f in ("document_id", "page")
+    )
     # Only white space lies between whole neighbours; between excerpts, a sentence at least.
     return (
-        same_document
+        same_page
         and hit.row == previous.row + 1
         and hit.passage.span[0] - previous.passage.span[1] <= 4
     )

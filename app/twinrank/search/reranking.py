@@ -25,7 +25,10 @@ def relevance_of(query: str, texts: Sequence[str], reranker: Reranker) -> list[f
         for term, count in holders.most_common()[-32:]
     ]
     sizes = (_WHOLE_WORDS if len(text.split()) <= _WHOLE_WORDS else _WINDOW_WORDS for text in texts)
-    pairs = [(query, richest_window(text, ENGLISH, weights, size)) for text, size in zip(texts, sizes, strict=True)]
+    pairs = [
+        (query, richest_window(text, ENGLISH, weights, size))
+        for text, size in zip(texts, sizes, strict=True)
+    ]
     logits = [
         logit
         for at in range(0, len(pairs), _AT_ONCE)

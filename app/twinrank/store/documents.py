@@ -73,6 +73,21 @@ def load(
     return stored
 
 
+def existing(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> dict[str, Access | None]:
+    """Those of the documents that are stored, each with its rule."""
+    select = sa.select(documents.c.id, documents.c.fields).where(
+        documents.c.collection_id == collection.id
+    )
+    rows = (
+        row
+        for some in slices(ids)
+        for row in connection.execute(select.where(documents.c.id.in_(some)))
+    )
+    return {row.id: _document(row, "").access for row in rows}
+
+
 def following(
     connection: sa.Connection, collection: CollectionRecord, after: str
 ) -> Iterator[Document]:

@@ -152,3 +152,23 @@ trail = sa.Table(
     sa.Index("ix_trail_kind", "kind", "id"),
     sqlite_autoincrement=True,
 )
+
+files = sa.Table(
+    "files",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("source", sa.Text, primary_key=True),
+    _required("name", sa.Text, primary_key=True),
+    _required("state", sa.JSON),
+)
+
+origins = sa.Table(
+    "origins",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("document_id", sa.Text, primary_key=True),
+    _required("source", sa.Text),
+    _required("file", sa.Text),
+    _required("mirrored", sa.Boolean),
+    sa.Index("ix_origins_file", "collection_id", "source", "file"),
+)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from twinrank.domain.documents import Document
-from twinrank.domain.passages import Passage
+from twinrank.domain.passages import PAGE_BREAK, Passage
 from twinrank.text.outline import Outline, outline_of
 
 _WORD_START = re.compile(r"(?<=\s)\S")
@@ -38,6 +38,14 @@ def context_tokens(max_tokens: int) -> int:
     return max_tokens // 4
 
 
+def _by_page(spans: Iterator[tuple[int, int]], text: str) -> Iterator[tuple[int, int]]:
+    """No passage runs over the end of a page, so the page that it cites is the right one."""
+    for start, end in spans:
+        while (page_end := text.find(PAGE_BREAK, start, end)) >= 0:
+            yield start, (start := page_end + 1)
+        yield start, end
+
+
 class Chunker:
     """Passages cover every character but white space, in order and without overlap."""
 
@@ -50,7 +58,7 @@ class Chunker:
         outline = outline_of(text)
         repeats: Counter[str] = Counter()
         passages = []
-        for cut_start, cut_end in self._spans(text, outline):
+        for cut_start, cut_end in _by_page(self._spans(text, outline), text):
             piece = text[cut_start:cut_end]
             if not (content := piece.strip()):
                 continue
@@ -106,6 +114,7 @@ class Chunker:
                 max=_Cut.LAST_RESORT
             )
             strengths[first] = _Cut.TITLE + 1 - heading.level
+        mark([match.start() for match in re.finditer(PAGE_BREAK, text)], _Cut.TITLE + 1)
         return offsets, strengths
 
     def _token_starts(self, text: str) -> NDArray[np.int64]:

@@ -18,6 +18,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequest(f"it is not valid JSON ({error})", code="damaged") from None
+
+
 def parse_json_lines(text: str, build: Callable[[dict[str, Any]], Item]) -> Iterator[Item]:
     # Not `splitlines`, which also breaks at characters that JSON strings may hold.
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):

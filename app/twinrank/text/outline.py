@@ -36,6 +36,7 @@ class Outline:
     nested_blocks: list[int] = field(default_factory=list)
     indivisible: list[tuple[int, int]] = field(default_factory=list)
     """Table rows and code blocks."""
+    paragraphs: list[tuple[int, int]] = field(default_factory=list)
     headings: list[Heading] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
 
@@ -64,6 +65,8 @@ def outline_of(text: str) -> Outline:
         (outline.nested_blocks if token.level else outline.blocks).append(start)
         if token.type in ("fence", "code_block", "tr_open"):
             outline.indivisible.append((start, end))
+        elif token.type == "paragraph_open":
+            outline.paragraphs.append((start, end))
         elif token.type == "table_open":
             header = plain_text(text[start : lines[first_line + 1]])
             outline.tables.append(Table(lines[first_line + 1], end, header))

@@ -8,11 +8,12 @@ from datetime import date, datetime, time, timedelta
 from pathlib import PurePosixPath
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
 from twinrank.text.decoding import decode
+from twinrank.text.office import check_package
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -30,6 +31,7 @@ class Record:
     """Such as `row 7`, for messages."""
     cells: dict[str, Any]
     """By column name. Empty cells are left out."""
+    header: tuple[str, ...]
 
 
 def column_key(name: object) -> str:
@@ -68,21 +70,38 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
     try:
         return list(reader)
     except csv.Error as error:
+        if delimiter == "\t":  # In plain TSV a quote is just a character.
+            return list(
+                csv.reader(io.StringIO(text, newline=""), delimiter="\t", quoting=csv.QUOTE_NONE)
+            )
         raise InvalidRequest(f"line {reader.line_num}: {error}; check its quotes") from None
 
 
 def _workbook(data: bytes) -> dict[str, list[Row]]:
+    check_package(data)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = map(workbook.get_sheet_by_name, workbook.sheet_names)
-        return {sheet.name: list(sheet.to_python(skip_empty_area=False)) for sheet in sheets}
+        shown = (m.name for m in workbook.sheets_metadata if m.visible == SheetVisibleEnum.Visible)
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in shown)
+        return {sheet.name: _unmerged(sheet) for sheet in sheets}
     except CalamineError as error:
-        raise InvalidRequest(f"the workbook is damaged or encrypted ({error})") from None
+        raise InvalidRequest(f"it is damaged ({error})", code="damaged") from None
+
+
+def _unmerged(sheet: CalamineSheet) -> list[Row]:
+    """A cell merged down several rows holds for each of them, as an access rule must."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return list(rows)
 
 
 def _records(sheet: str, rows: Sequence[Row], header_at: int) -> Iterator[Record]:
     names = [str(_value(name)) for name in rows[header_at]]
-    keys = [column_key(name) for name in names if name]
+    header = tuple(filter(None, names))
+    keys = list(map(column_key, header))
     if repeated := next((key for key in keys if keys.count(key) > 1), None):
         raise InvalidRequest(f"{sheet}has two columns named {repeated!r}; rename one")
     for number, row in enumerate(rows[header_at + 1 :], start=header_at + 2):
@@ -94,8 +113,8 @@ def _records(sheet: str, rows: Sequence[Row], header_at: int) -> Iterator[Record
         cells = {
             name: value for name, value in zip(names, values, strict=False) if name and value != ""
         }
-        if cells and list(cells.values()) != list(filter(None, names)):
-            yield Record(f"{sheet}row {number}", cells)
+        if cells and tuple(cells.values()) != header:
+            yield Record(f"{sheet}row {number}", cells, header)
 
 
 def _value(cell: object) -> Any:

@@ -1,30 +1,53 @@
-"""Reads files into documents."""
+"""Reads files into documents. The server runs it in a `Sandbox`."""
 
-from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+import importlib
+from collections import Counter
+from collections.abc import Callable
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.ingest.readers.markdown import read_markdown
-from twinrank.ingest.readers.records import read_json_lines
-from twinrank.text.decoding import decode
+from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
+from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadable
 
-_READERS: dict[str, Callable[[str, str], Iterator[Document]]] = {
-    ".md": read_markdown,
-    ".markdown": read_markdown,
-    ".txt": read_markdown,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
+# By module, so that reading Markdown loads no PDF engine.
+_MODULES = {
+    **dict.fromkeys((".md", ".markdown", ".txt"), "markdown"),
+    **dict.fromkeys((".html", ".htm"), "html"),
+    **dict.fromkeys((".csv", ".tsv", ".xlsx"), "sheet"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "records"),
+    ".pdf": "pdf",
+    ".docx": "word",
 }
 
 
-def is_readable(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in _READERS
+def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Reading:
+    """All of a file's documents, or an `InvalidRequest` that names the cause."""
+    if suffix_of(name) not in _MODULES:
+        raise unreadable(
+            "unsupported", f"this kind of file cannot be read; use {', '.join(SUFFIXES)}"
+        )
+    options = options or ReadOptions()
+    module = importlib.import_module(f"{__name__}.{_MODULES[suffix_of(name)]}")
+    read: Callable[[File], Reading] = module.read
+    reading = read(File(name, data, options))
+    for document_id, count in Counter(each.id for each in reading.documents).most_common(1):
+        if count > 1:
+            raise unreadable(
+                "repeated_id", f"the id {document_id!r} appears {count} times; change one"
+            )
+    if options.metadata or options.access is not None:
+        reading.documents = [_with_options(document, options) for document in reading.documents]
+    return reading
 
 
-def read_file(name: str, data: bytes) -> list[Document]:
-    """All of a file's documents or none. `name` is its path below the folder being loaded."""
-    suffix = PurePosixPath(name).suffix
-    if not is_readable(name):
-        raise InvalidRequest(f"this kind of file cannot be read; use one of {', '.join(_READERS)}")
-    return list(_READERS[suffix.lower()](name.removesuffix(suffix), decode(data)))
+def _with_options(document: Document, options: ReadOptions) -> Document:
+    metadata = options.metadata | document.metadata
+    try:
+        access = (
+            options.access
+            if document.access is None
+            else document.access.narrowed_by(options.access)
+        )
+    except InvalidRequest as error:
+        raise unclear_access(error.detail) from None
+    return Document.checked(**dict(document) | {"metadata": metadata, "access": access})

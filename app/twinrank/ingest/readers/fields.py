@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, describe_faults
+from twinrank.ingest.readers.base import unclear_access
 
 # A rule under one of these names would become harmless metadata, and the document public.
 _LOOKS_LIKE_ACCESS = frozenset(
@@ -35,18 +36,16 @@ def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Doc
     metadata = fields.get("metadata") or {}
     if isinstance(metadata, Mapping):
         fields["metadata"] = {**extra, **metadata}
-        _refuse_stray_rules(fields["metadata"])
+        # Beside a rule that is stated, what is stated as metadata is just that.
+        _refuse_stray_rules(extra if "access" in fields else fields["metadata"])
     try:
         return Document.model_validate({**defaults, **fields})
     except ValidationError as error:
         faults = describe_faults(error.errors())
         if any(fault["loc"][0] == "access" for fault in error.errors()):
             raise unclear_access(faults) from error
-        raise InvalidRequest(faults) from error
-
-
-def unclear_access(cause: str) -> InvalidRequest:
-    return InvalidRequest(f"its access cannot be understood: {cause}", code="unclear_access")
+        too_large = "the limit is" in faults
+        raise InvalidRequest(faults, code="too_large" if too_large else None) from error
 
 
 def resembles_access(name: str) -> bool:

@@ -1,8 +1,6 @@
 """Markdown and plain text. Front matter becomes fields, metadata and access."""
 
 import re
-from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -10,9 +8,10 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from twinrank.domain import limits
-from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.ingest.readers.fields import document_from, resembles_access, unclear_access
+from twinrank.ingest.readers.base import File, Reading, unclear_access
+from twinrank.ingest.readers.fields import document_from, resembles_access
+from twinrank.text.decoding import decode
 from twinrank.text.markup import plain_text
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -31,12 +30,15 @@ class _DatesAsText(SafeConstructor):
 _DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def read_markdown(document_id: str, content: str) -> Iterator[Document]:
-    front_matter, text = _split(_LINE_END.sub("\n", content))
+def read(file: File) -> Reading:
+    front_matter, text = _split(_LINE_END.sub("\n", decode(file.data)))
     _refuse_rule_in_text(text)
+    return Reading([document_from(front_matter, file.defaults(opening_heading(text), text))])
+
+
+def opening_heading(text: str) -> str | None:
     heading = _FIRST_HEADING.match(text)
-    title = plain_text(heading[1]) if heading else PurePosixPath(document_id).name
-    yield document_from(front_matter, {"id": document_id, "title": title, "text": text})
+    return plain_text(heading[1]) if heading else None
 
 
 def _split(content: str) -> tuple[dict[Any, Any], str]:

@@ -1,19 +1,41 @@
-"""JSON Lines: one document a line, in the API's shape or BEIR's."""
+"""JSON and JSON Lines: documents in the API's shape or BEIR's, FAQ records, or Zendesk's."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from twinrank.domain.documents import Document
-from twinrank.ingest.readers.fields import document_from
-from twinrank.text.json_lines import parse_json_lines
+from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.files import suffix_of
+from twinrank.ingest.readers import zendesk
+from twinrank.ingest.readers.base import File, Reading
+from twinrank.ingest.readers.columns import Columns
+from twinrank.text.decoding import decode
+from twinrank.text.json_lines import parse_json, parse_json_lines
 
 
-def read_json_lines(_name: str, content: str) -> Iterator[Document]:
-    return parse_json_lines(content, _document)
+def read(file: File) -> Reading:
+    reading, columns = Reading([]), Columns(file)
 
+    def add(record: dict[str, Any]) -> None:
+        if zendesk.is_article(record):
+            zendesk.add_article(record, reading)
+            return
+        if record.get("access", {}) is None:
+            del record["access"]
+        reading.documents.append(columns.document(record, columns.fields(record)))
 
-def _document(record: dict[str, Any]) -> Document:
-    if "access" in record and record["access"] is None:
-        del record["access"]
-    defaults = {"id": record.pop("_id")} if "_id" in record else {}
-    return document_from(record, defaults)
+    text = decode(file.data)
+    if suffix_of(file.name) != ".json":
+        list(parse_json_lines(text, add))
+        return reading
+    content = parse_json(text)
+    if isinstance(content, dict):
+        if isinstance(content.get("articles"), list):
+            reading.export = zendesk.paging(content)
+        content = content.get("documents", content.get("articles", [content]))
+    if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
+        raise InvalidRequest("expected an object, a list of them, or a list under `documents`")
+    for number, record in enumerate(content, start=1):
+        try:
+            add(record)
+        except InvalidRequest as error:
+            raise InvalidRequest(f"record {number}: {error.detail}", code=error.code) from None
+    return reading

@@ -68,6 +68,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("collection_id", "id"),
     )
     op.create_table(
+        "files",
+        sa.Column("collection_id", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("state", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("collection_id", "source", "name"),
+    )
+    op.create_table(
         "generations",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("collection_id", sa.Text(), nullable=False),
@@ -95,6 +104,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_collection_id"), "jobs", ["collection_id"], unique=False)
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
+    op.create_table(
+        "origins",
+        sa.Column("collection_id", sa.Text(), nullable=False),
+        sa.Column("document_id", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("mirrored", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("collection_id", "document_id"),
+    )
+    op.create_index("ix_origins_file", "origins", ["collection_id", "source", "file"], unique=False)
     op.create_table(
         "passages",
         sa.Column("collection_id", sa.Text(), nullable=False),

@@ -1,0 +1,131 @@
+"""Routes for files."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Response, UploadFile
+
+from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
+from twinrank.auth.caller import Action
+from twinrank.domain.errors import Forbidden, InvalidRequest, TooLarge
+from twinrank.domain.files import (
+    UPLOADS,
+    DetectedLanguage,
+    PathText,
+    PruneRequest,
+    PruneResult,
+    ReadOptions,
+    SourceListing,
+    UploadResult,
+)
+from twinrank.domain.jobs import Job
+from twinrank.domain.shapes import Strict
+from twinrank.ingest.files import Upload
+from twinrank.ingest.upserts import UPSERT
+from twinrank.text.json_lines import parse_json
+
+
+async def _unconfined(caller: TheCaller) -> None:
+    if caller.grant.filter:
+        raise Forbidden("a key with a fixed filter cannot load files; use the documents route")
+
+
+router = APIRouter(tags=["Files"], dependencies=[*needs(Action.WRITE), Depends(_unconfined)])
+
+
+class FilesForm(Strict):
+    file: list[UploadFile]
+    """One or more. A name may have folders in it."""
+    metadata: str | None = None
+    """JSON, for every document."""
+    access: str | None = None
+    """JSON. A file's own rule can only narrow it."""
+    columns: str | None = None
+    """JSON, such as `{"text": "Reply"}`."""
+    date_order: str | None = None
+
+    def contents(self) -> dict[str, bytes]:
+        names = [_Name.checked(file=each.filename).file for each in self.file]
+        if len(set(names)) < len(names):
+            raise InvalidRequest("file: two have the same name")
+        return {name: each.file.read() for name, each in zip(names, self.file, strict=True)}
+
+    def options(self) -> ReadOptions:
+        given = {
+            name: _json(name, getattr(self, name)) for name in ("metadata", "access", "columns")
+        }
+        present = {name: value for name, value in given.items() if value is not None}
+        return ReadOptions.checked(**present, date_order=self.date_order)
+
+
+class UploadForm(FilesForm):
+    source: PathText = UPLOADS
+    """Where the files come from. Two sources never overwrite each other's files."""
+    mirrored: bool = False
+    """Whether the source is kept in step, so that no other may take its ids."""
+    superseded: str | None = None
+    """JSON: the source's files that have gone or changed, whose ids and rules may move."""
+
+
+class _Name(Strict):
+    file: PathText
+
+
+class _Names(Strict):
+    superseded: frozenset[PathText]
+
+
+def _json(field: str, text: str | None) -> Any:
+    try:
+        return parse_json(text) if text else None
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{field}: {error.detail}") from None
+
+
+Multipart = Form(media_type="multipart/form-data")
+
+
+@router.post("/collections/{collection}/files", responses={202: {"model": Job}})
+def upload_files(
+    service: TheService,
+    caller: TheCaller,
+    collection: CollectionName,
+    form: Annotated[UploadForm, Multipart],
+    response: Response,
+    wait: bool = True,
+) -> UploadResult | Job:
+    """Reads files into documents. One bad file does not stop the rest; a lone one is a 422."""
+    record = service.collections.record(collection)
+    superseded = _Names.checked(superseded=_json("superseded", form.superseded) or []).superseded
+    upload = Upload(form.contents(), form.options(), form.source, form.mirrored, superseded)
+    job = service.files.accept(caller, record, upload, "running" if wait else "queued")
+    if not wait:
+        service.jobs.wake(UPSERT)
+        response.status_code = 202
+        return job
+    result = UploadResult.model_validate(service.jobs.run_for_caller(job))
+    if len(result.files) == 1 and (lone := result.files[0]).error:
+        refusal = TooLarge if lone.code == "too_large" else InvalidRequest
+        raise refusal(f"{lone.file}: {lone.error}", code=lone.code)
+    return result
+
+
+@router.get("/collections/{collection}/files")
+def list_files(
+    service: TheService, collection: CollectionName, source: PathText = UPLOADS
+) -> SourceListing:
+    """A source's files as they were last read."""
+    return service.mirror.listing(service.collections.record(collection), source)
+
+
+@router.post("/collections/{collection}/files/prune")
+def prune_files(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: PruneRequest
+) -> PruneResult:
+    """Deletes the source's documents that none of its files holds any more."""
+    return service.mirror.prune(caller, service.collections.record(collection), request)
+
+
+@router.post("/languages")
+def detect_language(service: TheService, form: Annotated[FilesForm, Multipart]) -> DetectedLanguage:
+    """The `language` that suits a new collection of such files. Nothing is stored."""
+    return DetectedLanguage(language=service.files.language_of(form.contents(), form.options()))

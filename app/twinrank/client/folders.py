@@ -1,0 +1,85 @@
+"""Lists the files of a folder, for sending. Only the server parses them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from twinrank.domain import limits
+from twinrank.domain.files import SUFFIXES, suffix_of
+
+_BEIR_CORPUS = "corpus.jsonl"
+_PART_BYTES = 8 * limits.MIB
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    name: str
+    path: Path
+    start: int = 0
+    size: int = 0
+
+    def read(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.size)
+
+
+@dataclass
+class Folder:
+    files: list[LocalFile] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    """By name: files that are there, but cannot be sent."""
+    is_complete: bool = True
+    skipped: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return [*(file.name for file in self.files), *self.failures]
+
+    def add(self, path: Path, name: str) -> None:
+        name = name.encode(errors="backslashreplace").decode()
+        try:
+            size = path.stat().st_size
+            if size <= limits.UPLOAD_BYTES:
+                self.files.append(LocalFile(name, path, 0, size))
+            elif suffix_of(name) in (".jsonl", ".ndjson"):
+                self.files += _parts(name, path, size)
+            else:
+                self.failures[name] = f"it is too large: over {limits.UPLOAD_BYTES:,} bytes"
+        except OSError as error:
+            self.failures[name] = str(error.strerror)
+
+
+def list_folder(root: Path) -> Folder:
+    """Hidden files and Office's lock files are left out, and linked folders are not followed."""
+    folder = Folder()
+    if (root / _BEIR_CORPUS).is_file() and (root / "qrels").is_dir():
+        folder.add(root / _BEIR_CORPUS, _BEIR_CORPUS)
+        return folder
+
+    def unlisted(error: OSError) -> None:
+        folder.is_complete = False
+        folder.failures[os.path.relpath(error.filename, root)] = str(error.strerror)
+
+    for parent, children, names in os.walk(root, onerror=unlisted):
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        below = Path(parent).relative_to(root)
+        for name in sorted(name for name in names if not name.startswith((".", "~$"))):
+            if suffix_of(name) in SUFFIXES:
+                folder.add(Path(parent, name), (below / name).as_posix())
+            else:
+                folder.skipped += 1
+    return folder
+
+
+def _parts(name: str, path: Path, size: int) -> Iterator[LocalFile]:
+    """A large JSON Lines file, such as an export, is sent in pieces that end with a line."""
+    with path.open("rb") as file:
+        start, number = 0, 1
+        while start < size:
+            file.seek(start + _PART_BYTES)
+            file.readline()
+            end = min(file.tell(), size)
+            yield LocalFile(f"{name}/part-{number}.jsonl", path, start, end - start)
+            start, number = end, number + 1

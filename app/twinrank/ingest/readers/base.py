@@ -1,0 +1,45 @@
+"""What every reader takes and gives."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from twinrank.domain.documents import Document
+from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.files import ReadOptions
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """Its path below the folder being loaded."""
+    data: bytes
+    options: ReadOptions
+
+    @property
+    def stem(self) -> str:
+        return self.name.removesuffix(PurePosixPath(self.name).suffix)
+
+    def defaults(self, title: str | None, text: str) -> dict[str, str]:
+        """The fields of a file that is one document."""
+        return {
+            "id": self.stem,
+            "title": (title or PurePosixPath(self.stem).name)[:250],
+            "text": text,
+        }
+
+
+@dataclass
+class Reading:
+    documents: list[Document]
+    withdrawn: list[str] = field(default_factory=list)
+    """Ids that the file says are unpublished."""
+    export: dict[str, int] | None = None
+    """For a page of an export: its `articles`, the export's `total`, and whether `more` follow."""
+
+
+def unreadable(code: str, cause: str) -> InvalidRequest:
+    return InvalidRequest(cause, code=code)
+
+
+def unclear_access(cause: str) -> InvalidRequest:
+    return unreadable("unclear_access", f"its access cannot be understood: {cause}")

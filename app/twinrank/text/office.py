@@ -1,0 +1,23 @@
+"""Checks on Word and Excel files, which are zip archives."""
+
+import io
+import zipfile
+
+from twinrank.domain import limits
+from twinrank.domain.errors import InvalidRequest
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+
+
+def check_package(data: bytes) -> None:
+    if data.startswith(_COMPOUND_FILE):
+        cause = "it is encrypted, or in an old format; save it again without a password"
+        raise InvalidRequest(cause, code="encrypted")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as package:
+            unpacked = sum(member.file_size for member in package.infolist())
+    except zipfile.BadZipFile:
+        raise InvalidRequest("it is damaged, or not what its name says", code="damaged") from None
+    if unpacked > limits.UNPACKED_BYTES:
+        cause = f"it is too large: over {limits.UNPACKED_BYTES // limits.MIB} MiB once unpacked"
+        raise InvalidRequest(cause, code="too_large")
