@@ -30,7 +30,7 @@ class Dataset:
         return self.folder.name
 
     def documents(self) -> list[Document]:
-        return read_file("corpus.jsonl", (self.folder / "corpus.jsonl").read_bytes())
+        return read_file("corpus.jsonl", (self.folder / "corpus.jsonl").read_bytes()).documents
 
     def labels(self, split: str = "test") -> dict[str, dict[str, int]]:
         labels: dict[str, dict[str, int]] = defaultdict(dict)

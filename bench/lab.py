@@ -41,7 +41,7 @@ def ingest(http: httpx2.Client, collection: str, documents: list[Document]) -> N
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "corpus.jsonl")
         corpus.write_text("\n".join(each.model_dump_json() for each in documents), "utf-8")
-        servers.command(http, "ingest", corpus, "--collection", collection)
+        servers.command(http, "ingest", corpus, "--collection", collection, "--source", "bench")
 
 
 class Lab:

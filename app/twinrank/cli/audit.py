@@ -1,0 +1,49 @@
+"""`twinrank audit`."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import CollectionOption, HtmlOption, JsonFlag
+from twinrank.cli.output import print_json, progress_bar, say, write_html
+from twinrank.domain.audit import AuditRequest
+
+
+def audit(
+    collection: CollectionOption,
+    questions: Annotated[Path | None, typer.Option(exists=True, help="Look for gaps too.")] = None,
+    audience_field: Annotated[
+        list[str] | None, typer.Option(help="A field that tells variants apart; repeatable.")
+    ] = None,
+    stale_days: Annotated[int, typer.Option(help="When an untouched article is stale.")] = 730,
+    limit: Annotated[int, typer.Option(help="Findings shown on the terminal.")] = 20,
+    html: HtmlOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find duplicates, contradictions, badly shaped articles and unanswered topics."""
+    from twinrank.quality.labels import read_questions
+
+    request = AuditRequest(
+        questions=read_questions(questions) if questions else [],
+        audience_fields=audience_field or [],
+        stale_days=stale_days,
+    )
+    with connect() as client, progress_bar("Auditing") as advance:
+        report = client.audit(collection, request, advance)
+    if html:
+        write_html(html, "audit", report)
+    if as_json:
+        print_json(report)
+        return
+    for place, finding in enumerate(report.findings[:limit], start=1):
+        say(f"{place}. {finding.kind}: {finding.summary}", bold=True)
+        for excerpt in finding.evidence:
+            if excerpt.document_id:
+                say(f"   {excerpt.document_id}", dim=True)
+            say(f"     {textwrap.shorten(excerpt.text, 240, placeholder=' ...')}")
+        say()
+    counts = ", ".join(f"{count} {kind}" for kind, count in report.counts.items())
+    say(f"{report.documents:,} documents: {counts or 'nothing was found'}")
