@@ -24,6 +24,9 @@ LEADERS = 5
 """The passages that a bot gets by default."""
 DEFAULT_QUOTA = Quota(LEADERS)
 
+# Such a model finds our English samples hard, which makes every other question look close.
+_MULTILINGUAL_CLOSENESS = 0.55
+
 
 class Inquiry:
     """It can be ranked again under other settings, and repeats no model call when it is."""
@@ -98,6 +101,8 @@ class Inquiry:
         texts = ((indexed_text(p.context, p.text), p.language) for p in self.passages(indices))
         coverage = np.array([self.question.coverage(set(terms(*text))) for text in texts])
         closeness = self.candidates.dense.absolute[indices]
+        if self._embedder.multilingual:
+            closeness *= _MULTILINGUAL_CLOSENESS
         if not self._embedder.knows(self.language):
             closeness = np.full(len(indices), np.nan)
         lifts = self.candidates.lifts[indices]
