@@ -4,6 +4,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgresql import PROGRAMS, PostgreSQL
 from tests.support import EmbedderTap, serving
 from twinrank import demo as knowledge_base
 from twinrank.cli.main import main
@@ -55,3 +56,11 @@ def cli(site, monkeypatch, capsys):
         return output
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    if PROGRAMS is None and not os.environ.get("CI"):
+        pytest.skip("PostgreSQL is not installed")
+    with PostgreSQL() as server:
+        yield server

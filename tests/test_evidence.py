@@ -7,6 +7,7 @@ import pytest
 from tests.support import doc, ok
 from twinrank.domain.access import Access
 from twinrank.index.dense import DenseIndex
+from twinrank.index.follower import Follower
 from twinrank.index.snapshot import Scope
 from twinrank.search.pipeline import Pipeline
 
@@ -82,10 +83,9 @@ def nothing_at_all(patch):
 
 
 def stale_snapshot(patch):
-    from twinrank.index.indexes import Indexes
 
-    real, first = Indexes.snapshot, {}
-    patch.setattr(Indexes, "snapshot", lambda self, c: first.setdefault(c.id, real(self, c)))
+    real, first = Follower.snapshot, {}
+    patch.setattr(Follower, "snapshot", lambda self, c: first.setdefault(c.id, real(self, c)))
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_fresh_server_becomes_ready_and_runs_the_openapi_examples(tmp_path):
         ran = 0
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
-                in_path = [p for p in operation.get("parameters", []) if p["in"] == "path"]
+                in_path = [p for p in operation.get("parameters", []) if p["required"]]
                 if method == "delete" or not all("examples" in p for p in in_path):
                     continue
                 values = {p["name"]: next(iter(p["examples"].values()))["value"] for p in in_path}
@@ -75,7 +75,12 @@ def test_a_fresh_server_becomes_ready_and_runs_the_openapi_examples(tmp_path):
                     body = document["components"]["schemas"][name]["examples"][0]
                 elif "requestBody" in operation:
                     continue
-                response = site.http.request(method, path.format(**values), json=body)
+                response = site.http.request(
+                    method,
+                    path.format(**values),
+                    json=body,
+                    params={k: v for k, v in values.items() if f"{{{k}}}" not in path},
+                )
                 assert response.is_success, (method, path, response.text)
                 ran += 1
         assert ran >= 14

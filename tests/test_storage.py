@@ -1,16 +1,30 @@
 """Restarts, and indexes that are rebuilt from the store."""
 
 import shutil
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from tests.support import MODES, Collection, EmbedderTap, doc, eventually, ok, problem, serving
+from tests.support import (
+    MODES,
+    ROOT,
+    Collection,
+    EmbedderTap,
+    doc,
+    eventually,
+    ok,
+    problem,
+    serving,
+)
 from twinrank.domain.errors import Conflict
 from twinrank.index import dense, sparse_schema
 from twinrank.service import Service
+from twinrank.settings import Settings
 from twinrank.store.schema import metadata
 
 OTHER_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -43,9 +57,14 @@ def truncate(pattern):
     return damage
 
 
-def flip_a_vector(indexes):
-    for path in indexes.rglob("*.vectors.npy"):
-        path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
+def flip(pattern, place):
+    def damage(indexes):
+        for path in indexes.rglob(pattern):
+            content = bytearray(path.read_bytes())
+            content[place] ^= 0xFF
+            path.write_bytes(content)
+
+    return damage
 
 
 def test_a_restart_embeds_nothing_whatever_became_of_the_indexes(tmp_path, monkeypatch):
@@ -65,7 +84,13 @@ def test_a_restart_embeds_nothing_whatever_became_of_the_indexes(tmp_path, monke
         shutil.rmtree(indexes)
         shutil.copytree(stale, indexes)
 
-    damages = [shutil.rmtree, go_back, flip_a_vector, truncate("meta.json"), truncate("*.store")]
+    damages = [
+        shutil.rmtree,
+        go_back,
+        flip("*.vectors.npy", -1),
+        truncate("meta.json"),
+        flip("*.term", 20),
+    ]
     for damage in [lambda _: None, *damages]:
         damage(data / "indexes")
         with serving(data) as site:
@@ -128,3 +153,53 @@ def test_the_migrations_build_the_schema(site):
     with engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
     engine.dispose()
+
+
+def test_a_full_disk_refuses_writes_and_keeps_serving(site, monkeypatch):
+    kb = site.collection(doc("a", "Coupon"), doc("b", "Coupon too"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000_000))
+    assert problem(kb.post(doc("c", "More")), 503)["code"] == "disk_full"
+    kb.delete("b")
+    assert kb.ids("coupon") == ["a"]
+
+
+def test_deleted_text_leaves_the_files_at_compaction(site, cli):
+    def traces():
+        files = (path for path in site.service.settings.data_dir.rglob("*") if path.is_file())
+        return {path.suffix for path in files if b"zebra9secret" in path.read_bytes()}
+
+    kb = site.collection(doc("a", "zebra9secret"), doc("b", "Coupon"))
+    kb.delete("a")
+    assert {".store", ".db-wal"} <= traces()
+    cli("compact", "-c", kb.name)
+    assert (traces(), kb.ids("coupon")) == (set(), ["b"])
+
+
+def test_a_backup_taken_online_restores_everything(cli, tmp_path, monkeypatch):
+    data, backup = tmp_path / "data", tmp_path / "backup.db"
+    monkeypatch.setenv("TWINRANK_DATA_DIR", str(data))
+    with serving(data) as site:
+        kb = site.collection(
+            doc("a", "Coupon"), doc("b", "Coupon", access={"allow": ["staff"]}), name="kb"
+        )
+        key, before = site.key("search"), answers(kb)
+        cli("backup", backup)
+        assert "another twinrank" in cli("restore", backup, status=1).err
+        kb.put(doc("c", "Coupon, after the backup"))
+    assert "--replace" in cli("restore", backup, status=1).err
+    assert "not a backup" in cli("restore", ROOT / "LICENSE", "--replace", status=1).err
+    cli("restore", backup, "--replace")
+    with serving(data) as site:
+        assert answers(Collection(site, "kb")) == before
+        assert Collection(site, "kb").ids("coupon", key) == ["a"]
+
+
+def test_a_newer_store_is_refused_untouched(tmp_path):
+    with serving(tmp_path):
+        pass
+    with closing(sqlite3.connect(tmp_path / "twinrank.db")) as store, store:
+        store.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = (tmp_path / "twinrank.db").read_bytes()
+    with pytest.raises(Conflict, match="newer than this twinrank"):
+        Service(Settings(data_dir=tmp_path))
+    assert (tmp_path / "twinrank.db").read_bytes() == before

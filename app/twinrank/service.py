@@ -3,9 +3,6 @@
 from contextlib import ExitStack
 from typing import Protocol, TypeVar
 
-import sqlalchemy as sa
-from filelock import FileLock, Timeout
-
 from twinrank import demo
 from twinrank.auth.keys import Keys, admin_key
 from twinrank.auth.tokens import Tokens
@@ -21,6 +18,8 @@ from twinrank.ingest.sandbox import Sandbox
 from twinrank.ingest.upserts import UPSERT, UpsertJob
 from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.runner import JobRunner
+from twinrank.metrics import Metrics
+from twinrank.models.base import Kind
 from twinrank.models.cache import ModelCache
 from twinrank.models.registry import Models
 from twinrank.models.workers import usable_cores
@@ -29,9 +28,12 @@ from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.search.pipeline import Pipeline
 from twinrank.search.spelling import dictionary
-from twinrank.settings import Settings
-from twinrank.store.database import Database
+from twinrank.settings import RemoteModel, Settings
+from twinrank.store import generations
+from twinrank.store.opening import holding, open_database
 from twinrank.text.languages import ENGLISH
+from twinrank.upkeep.compaction import COMPACTION, CompactionJob
+from twinrank.upkeep.reindex import Reindexer
 
 
 class _Closable(Protocol):
@@ -43,30 +45,17 @@ Part = TypeVar("Part", bound=_Closable)
 
 def open_models(settings: Settings) -> Models:
     cache = ModelCache(settings.cache_dir, settings.runtime, demo.calibration_samples)
-    return Models(cache, settings.threads or usable_cores())
-
-
-def _database_url(settings: Settings) -> str | sa.URL:
-    if settings.database_url:
-        return settings.database_url.get_secret_value()
-    return sa.URL.create("sqlite", database=str(settings.data_dir / "twinrank.db"))
-
-
-def _hold(settings: Settings) -> FileLock:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(settings.lock_file, thread_local=False)
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        raise Conflict(
-            f"another twinrank is using {settings.data_dir}; stop it, or set TWINRANK_DATA_DIR",
-            code="data_dir_in_use",
-        ) from None
-    return lock
+    remote: dict[Kind, RemoteModel | None] = {
+        "embedder": settings.remote_embedder,
+        "reranker": settings.remote_reranker,
+    }
+    return Models(cache, settings.threads or usable_cores(), remote)
 
 
 class Service:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, serving: bool = True) -> None:
+        """A service that is not `serving` is a worker: it only runs jobs."""
+        self.metrics = Metrics()
         self.settings = settings
         self.profiles = Profiles(settings.config_dir)
         with ExitStack() as parts:
@@ -75,8 +64,10 @@ class Service:
                 parts.callback(part.close)
                 return part
 
-            parts.callback(_hold(settings).release)
-            database = closed_later(Database(_database_url(settings)))
+            parts.enter_context(holding(settings))
+            self.database = database = closed_later(open_database(settings))
+            if not serving and database.is_sqlite:
+                raise Conflict("a worker needs PostgreSQL; set TWINRANK_DATABASE_URL")
             database.migrate()
             self.admin_key = admin_key(settings)
             self.keys = Keys(
@@ -84,9 +75,11 @@ class Service:
             )
             self.trail = Trail(database, settings)
             self.models = closed_later(open_models(settings))
-            self.indexes = closed_later(Indexes(database, settings.data_dir / "indexes"))
+            self.indexes = closed_later(
+                Indexes(database, settings.data_dir / "indexes", serving=serving)
+            )
             self.pipeline = closed_later(
-                Pipeline(self.indexes, self.models, self.profiles, self.trail)
+                Pipeline(self.indexes, self.models, self.profiles, self.trail, self.metrics)
             )
             self.jobs = closed_later(JobRunner(database))
             self.collections = Collections(
@@ -96,15 +89,22 @@ class Service:
             self.files = Files(self.indexes, closed_later(Sandbox()))
             self.mirror = Mirror(database, self.indexes)
             self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
+            self.reindexer = Reindexer(
+                database, self.indexes, self.models, self.collections, self.pipeline, self.jobs
+            )
+            self.jobs.register(COMPACTION, CompactionJob(database, self.indexes))
             self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models))
             self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
 
             self._require_profiles_in_use(self.profiles.every())
             self.trail.record_profiles(self.profiles.every())
             self.trail.expire()
-            self.indexes.keep_only(self.collections.records())
-            self.jobs.start()
-            closed_later(Periodic("compaction", 1, self.indexes.maintain))
+            if settings.run_jobs or not serving:
+                self.jobs.start()
+            closed_later(Periodic("log following", 1, self.indexes.follow))
+            if not database.is_sqlite:
+                closed_later(Periodic("model loading", 1, self._load_embedders))
+            closed_later(Periodic("segment merging", 1, self.indexes.maintain))
             closed_later(Periodic("profile reload", 1, lambda: self.profiles.reload(self._accept)))
             closed_later(Periodic("trail expiry", 3600, self.trail.expire))
             self._parts = parts.pop_all()
@@ -115,9 +115,9 @@ class Service:
         records = self.collections.records()
         if not records:
             self.models.embedder(self.settings.embedding_model)
+        self._load_embedders()
         for record in records:
-            self.models.embedder(record.generation.name, record.generation.revision)
-            self.indexes.snapshot(record)
+            self.indexes.catch_up(record)
         for profile in self.profiles.every():
             self.pipeline.reranker(profile.settings)
         dictionary(ENGLISH)
@@ -126,9 +126,18 @@ class Service:
     def require_ready(self) -> None:
         if not self._ready:
             raise Unavailable("models and indexes are loading", code="not_ready")
+        with self.database.read():
+            pass
 
     def close(self) -> None:
         self._parts.close()
+
+    def _load_embedders(self) -> None:
+        """Those of a reindex too, so that no replica first meets its model at the switch."""
+        with self.database.read() as connection:
+            wanted = generations.wanted_soon(connection)
+        for generation in wanted:
+            self.models.embedder(generation.name, generation.revision)
 
     def _accept(self, profiles: list[Profile]) -> None:
         """Raise unless these profiles can serve."""

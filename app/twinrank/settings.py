@@ -1,14 +1,20 @@
 """How one deployment is set up. Ranking is set by profiles instead."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
-from pydantic import Field, HttpUrl, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from twinrank.domain.keys import Role
 from twinrank.domain.shapes import Strict
+
+PREFIX_PATTERN = r"^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$"
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class Oidc(Strict):
@@ -24,6 +30,20 @@ class Oidc(Strict):
     collections: list[str] = Field(default_factory=list)
     collections_claim: str | None = None
     principals: dict[str, str] = Field(default_factory=lambda: {"sub": "user:", "groups": "group:"})
+
+
+class RemoteModel(Strict):
+    """A model that runs on another server."""
+
+    url: HttpUrl
+    model: str
+    api: Literal["tei", "openai"] = "tei"
+    api_key: SecretStr | None = None
+    revision: str = "remote"
+    tokenizer: str | None = None
+    max_tokens: int = Field(default=512, ge=64)
+    query_prompt: str = ""
+    passage_prompt: str = ""
 
 
 class Settings(BaseSettings):
@@ -51,6 +71,18 @@ class Settings(BaseSettings):
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     runtime: Literal["openvino", "sentence-transformers"] = "openvino"
     threads: int | None = Field(default=None, ge=1)
+    remote_embedder: RemoteModel | None = None
+    remote_reranker: RemoteModel | None = None
+
+    max_searches: int | None = Field(default=None, ge=1)
+    deadline_seconds: float = Field(default=10, gt=0)
+    run_jobs: bool = True
+
+    root_path: str = Field(default="", pattern=PREFIX_PATTERN)
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []
+    log_format: Literal["json", "text"] | None = None
+    access_log: bool = True
+    tracing: bool = False
 
     url: str | None = None
     api_key: SecretStr | None = None

@@ -1,8 +1,12 @@
 """Assembles the FastAPI application."""
 
-from fastapi import APIRouter, Depends, FastAPI
-from fastapi.security import HTTPBearer
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio.to_thread
+from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from twinrank import __version__
 from twinrank.api import (
@@ -19,21 +23,45 @@ from twinrank.api import (
     rerank,
     search,
     trail,
+    upkeep,
 )
+from twinrank.api.admission import OTHER_REQUESTS, Admission
+from twinrank.api.edge import Edge
 from twinrank.api.gate import DOCS_ASSETS, Gate
+from twinrank.api.guards import BEARER
 from twinrank.api.mcp import create_mcp_app
+from twinrank.models.workers import usable_cores
 from twinrank.service import Service
 
+_SEARCHES_A_CORE = 16
 _DESCRIPTION = """
 Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as the one in
 `data/admin.key`. The examples run against `twinrank demo`.
 """
 
 
-def create_app(service: Service) -> FastAPI:
-    mcp = create_mcp_app(service)
+def create_app(service: Service) -> ASGIApp:
+    settings, mcp = service.settings, create_mcp_app(service)
+    searches = settings.max_searches or _SEARCHES_A_CORE * (settings.threads or usable_cores())
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Every admitted request gets a thread, with some to spare for the probes.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = (
+            searches + 3 * OTHER_REQUESTS
+        )
+        async with mcp.router.lifespan_context(app):
+            yield
+
     app: FastAPI = FastAPIOffline(
-        lifespan=mcp.router.lifespan_context,
+        lifespan=lifespan,
+        # Its exception logs could quote a query, so they stay off.
+        telemetry={
+            "tracing": settings.tracing,
+            "auto_configure": settings.tracing,
+            "metrics": False,
+            "logs": False,
+        },
         title="twinrank",
         version=__version__,
         description=_DESCRIPTION,
@@ -43,9 +71,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    # The gate checks keys. This only tells the OpenAPI document about them.
-    bearer = Depends(HTTPBearer(auto_error=False))
-    v1 = APIRouter(prefix="/v1", dependencies=[bearer], responses=problems.DOCUMENTED)
+    v1 = APIRouter(prefix="/v1", dependencies=[BEARER], responses=problems.DOCUMENTED)
     for resource in (
         search,
         collections,
@@ -57,12 +83,14 @@ def create_app(service: Service) -> FastAPI:
         profiles,
         trail,
         dify,
+        upkeep,
     ):
         v1.include_router(resource.router)
     app.include_router(v1)
-    app.include_router(rerank.router, dependencies=[bearer], responses=problems.DOCUMENTED)
+    app.include_router(rerank.router, dependencies=[BEARER], responses=problems.DOCUMENTED)
     app.router.routes.extend(mcp.routes)
     app.include_router(health.router, responses=problems.DOCUMENTED)
     app.add_middleware(Gate, keys=service.keys)
+    app.add_middleware(Admission, searches=searches, seconds=settings.deadline_seconds)
     problems.install(app)
-    return app
+    return Edge(app, settings, service.metrics)

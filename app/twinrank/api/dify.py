@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
 from twinrank.api.guards import TheCaller, TheService, needs
+from twinrank.api.problems import DOCUMENTED
 from twinrank.auth.caller import Action
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
@@ -62,11 +63,20 @@ class Record(Reply):
     metadata: dict[str, Any]
 
 
+class DifyError(Reply):
+    error_code: int
+    error_msg: str
+
+
 class Records(Reply):
     records: list[Record]
 
 
-@router.post("/retrieval", name="dify_retrieval")
+@router.post(
+    "/retrieval",
+    name="dify_retrieval",
+    responses={status: {"model": DifyError} for status in DOCUMENTED},
+)
 def retrieval(
     service: TheService, caller: TheCaller, request: RetrievalRequest | None = None
 ) -> Records:

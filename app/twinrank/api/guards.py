@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
+from fastapi.security import HTTPBearer
 
 from twinrank.auth.caller import Action, Caller
 from twinrank.domain.shapes import NAME_PATTERN
@@ -20,6 +21,9 @@ async def _caller(request: Request) -> Caller:
     caller: Caller = request.user
     return caller
 
+
+# The gate checks keys. This only tells the OpenAPI document about them.
+BEARER = Depends(HTTPBearer(auto_error=False))
 
 TheService = Annotated[Service, Depends(_service)]
 TheCaller = Annotated[Caller, Depends(_caller)]

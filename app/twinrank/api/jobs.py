@@ -1,24 +1,45 @@
 """Routes for jobs."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from twinrank.api.guards import TheCaller, TheService, needs
 from twinrank.auth.caller import Action, Caller
-from twinrank.domain.jobs import Job
+from twinrank.domain.errors import Conflict
+from twinrank.domain.jobs import Job, JobList, JobPatch
+from twinrank.domain.shapes import Name
 from twinrank.ingest.upserts import UPSERT
 from twinrank.service import Service
 from twinrank.store import jobs
+from twinrank.upkeep.compaction import COMPACTION
+from twinrank.upkeep.reindex import REINDEX
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=needs(Action.READ))
+
+
+CollectionInQuery = Annotated[Name, Query(openapi_examples={"demo": {"value": "demo"}})]
+
+_STARTED_WITH = {UPSERT: Action.WRITE, REINDEX: Action.ADMINISTER, COMPACTION: Action.ADMINISTER}
 
 
 def _reachable(service: Service, caller: Caller, job_id: str) -> Job:
     job = service.jobs.get(job_id)
     if not caller.reaches(job.collection):
         raise jobs.missing(job_id)
+    # A key with a fixed filter may not learn of documents outside it.
+    if caller.grant.filter and job.params.get("actor", caller.actor) != caller.actor:
+        raise jobs.missing(job_id)
     if job.kind != UPSERT:
         caller.require(Action.REVIEW)
     return job
+
+
+@router.get("")
+def list_jobs(service: TheService, caller: TheCaller, collection: CollectionInQuery) -> JobList:
+    """A collection's unfinished jobs, oldest first."""
+    caller.require(Action.READ, collection)
+    return JobList(jobs=service.jobs.unfinished(service.collections.record(collection)))
 
 
 @router.get("/{id}")
@@ -30,6 +51,19 @@ def get_job(service: TheService, caller: TheCaller, id: str) -> Job:
 @router.delete("/{id}")
 def cancel_job(service: TheService, caller: TheCaller, id: str) -> Job:
     """A cancelled job changes nothing."""
-    job = _reachable(service, caller, id)
-    caller.require(Action.WRITE if job.kind == UPSERT else Action.REVIEW)
+    _require_control(service, caller, id)
     return service.jobs.cancel(id)
+
+
+@router.patch("/{id}")
+def pause_job(service: TheService, caller: TheCaller, id: str, patch: JobPatch) -> Job:
+    """Pauses a reindex, or resumes it."""
+    if _require_control(service, caller, id).kind != REINDEX:
+        raise Conflict("only a reindex can be paused; cancel this job instead")
+    return service.jobs.pause(id, patch.paused)
+
+
+def _require_control(service: Service, caller: Caller, job_id: str) -> Job:
+    job = _reachable(service, caller, job_id)
+    caller.require(_STARTED_WITH.get(job.kind, Action.REVIEW))
+    return job

@@ -34,7 +34,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 _DIFY_ROUTE = "/v1/dify/retrieval"
-_CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
+_CODES = {408: "too_slow", 404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
 _CURES = {
     400: "the body could not be read; send JSON in UTF-8, nested less deeply",
     404: "there is no such route; /docs lists them",

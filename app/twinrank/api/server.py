@@ -13,6 +13,7 @@ from twinrank.domain.errors import Conflict, Unavailable
 from twinrank.service import Service
 from twinrank.settings import Settings
 
+_DRAIN_SECONDS = 25
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -31,7 +32,13 @@ class Server:
             ) from None
         host = _ANY_ADDRESS.get(host, host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
-        config = uvicorn.Config(create_app(self.service), log_config=None, access_log=False)
+        config = uvicorn.Config(
+            create_app(self.service),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
         self._uvicorn = uvicorn.Server(config)
         settings.address_file.write_text(self.url)
 

@@ -41,7 +41,7 @@ class Trail:
             "filter": audience.filter,
             "passages": [[each.document_id, each.passage_id] for each in passages],
         } | (private if self._settings.search_trail == "queries" else {})
-        with self._database.write() as connection:
+        with self._database.write_rows() as connection:
             trail.record(connection, caller.actor, "search", action, subject, detail, collection)
 
     def record_profiles(self, profiles: Iterable[Profile]) -> None:

@@ -1,6 +1,5 @@
 """Finds the server that a command should talk to."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,12 +7,8 @@ from filelock import FileLock, Timeout
 
 from twinrank.client import Client
 from twinrank.domain.errors import Unauthenticated, Unavailable
+from twinrank.logs import start_logging
 from twinrank.settings import Settings
-
-
-def start_logging() -> None:
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    logging.getLogger("twinrank").setLevel(logging.INFO)
 
 
 @contextmanager
@@ -26,7 +21,7 @@ def connect() -> Iterator[Client]:
         return
     from twinrank.api.server import Server
 
-    start_logging()
+    start_logging(settings)
     with (
         Server(settings, "127.0.0.1", 0).running() as server,
         Client(server.url, _key(settings)) as client,

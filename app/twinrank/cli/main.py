@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from twinrank.cli import (
     audit,
+    backup,
     evaluate,
     evidence,
     export,
@@ -17,6 +18,7 @@ from twinrank.cli import (
     serve,
     trail,
     tune,
+    upkeep,
 )
 from twinrank.cli.output import complain
 from twinrank.domain.errors import TwinrankError, describe_faults
@@ -39,6 +41,11 @@ app.command()(tune.tune)
 app.command()(evidence.evidence)
 app.command()(audit.audit)
 app.command()(trail.trail)
+app.command()(upkeep.reindex)
+app.command()(upkeep.compact)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(serve.worker)
 app.add_typer(keys.app, name="keys")
 app.add_typer(profile.app, name="profile")
 

@@ -3,14 +3,17 @@
 import json
 import shlex
 import signal
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Annotated
 
 import typer
 
-from twinrank.cli.connection import start_logging
 from twinrank.cli.options import JsonFlag
 from twinrank.cli.output import print_json, say
+from twinrank.logs import start_logging
 from twinrank.settings import Settings
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
@@ -29,13 +32,23 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _run(host, port, with_demo=True)
 
 
+def worker() -> None:
+    """Run jobs from a shared PostgreSQL store, and serve nothing."""
+    from twinrank.service import Service
+
+    settings = Settings()
+    start_logging(settings, serving=True)
+    with closing(Service(settings, serving=False)), _until_stopped():
+        say("The worker is ready.")
+
+
 def prepare(as_json: JsonFlag = False) -> None:
     """Download and convert the configured models now, so that a later start needs no network."""
     from twinrank.profiles.catalog import Profiles
     from twinrank.service import open_models
 
-    start_logging()
     settings = Settings()
+    start_logging(settings)
     models = open_models(settings)
     rerankers = {profile.settings.rerank.model for profile in Profiles(settings.config_dir).every()}
     cards = [models.embedder(settings.embedding_model).card]
@@ -52,30 +65,34 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
     from twinrank.api.server import Server
     from twinrank.domain.collections import CollectionRequest
 
-    start_logging()
     settings = Settings()
+    start_logging(settings, serving=not with_demo)
+    # A search gives up the GIL many times, and each time waits this long behind bulk work.
+    sys.setswitchinterval(0.0005)
     server = Server(settings, host, port)
     service = server.service
-    with server.running():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
-            if with_demo:
-                admin = service.keys.authenticate(service.admin_key)
-                service.collections.create(
-                    admin.actor, knowledge_base.COLLECTION, CollectionRequest()
-                )
-                record = service.collections.record(knowledge_base.COLLECTION)
-                service.documents.upsert(admin, record, knowledge_base.documents())
-            service.warm_up()
-            say(f"twinrank is ready at {server.url}", bold=True)
-            say(f"API docs:  {server.url}/docs")
-            if not settings.admin_key:
-                say(f"Admin key: in {settings.admin_key_file}")
-            if with_demo:
-                say(f"\nTry it:\n\n{_curl(server.url, service.admin_key)}\n")
-            threading.Event().wait()
-        except KeyboardInterrupt:
-            say("Stopping.")
+    with server.running(), _until_stopped():
+        if with_demo:
+            admin = service.keys.authenticate(service.admin_key)
+            service.collections.create(admin.actor, knowledge_base.COLLECTION, CollectionRequest())
+            record = service.collections.record(knowledge_base.COLLECTION)
+            service.documents.upsert(admin, record, knowledge_base.documents())
+        service.warm_up()
+        say(f"twinrank is ready at {server.url}", bold=True)
+        say(f"API docs:  {server.url}/docs")
+        if not settings.admin_key:
+            say(f"Admin key: in {settings.admin_key_file}")
+        if with_demo:
+            say(f"\nTry it:\n\n{_curl(server.url, service.admin_key)}\n")
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """After the block, wait for SIGTERM or Ctrl-C. Either may also come during it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+        threading.Event().wait()
 
 
 def _curl(url: str, key: str) -> str:

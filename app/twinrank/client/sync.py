@@ -33,10 +33,11 @@ from twinrank.domain.files import (
     SourceListing,
 )
 from twinrank.domain.health import Health
-from twinrank.domain.jobs import Job
+from twinrank.domain.jobs import Job, JobList
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
+from twinrank.domain.reindex import ReindexRequest
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
 
@@ -172,6 +173,22 @@ class Client:
         self, collection: str, request: AuditRequest, on_progress: OnProgress = None
     ) -> Audit:
         return self.result(self._start(collection, "audits", request), Audit, on_progress)
+
+    def reindex(self, collection: str, request: ReindexRequest) -> Job:
+        """The job's result is a `ReindexResult`."""
+        return self._start(collection, "reindex", request)
+
+    def drop_old_vectors(self, collection: str) -> None:
+        self._do(Call(Nothing, "DELETE", path("collections", collection, "old-vectors")))
+
+    def compact(self, collection: str) -> Job:
+        return self._start(collection, "compactions", Nothing())
+
+    def jobs(self, collection: str) -> list[Job]:
+        return self._do(Call(JobList, "GET", path("jobs"), params={"collection": collection})).jobs
+
+    def pause(self, job_id: str, paused: bool = True) -> Job:
+        return self._do(Call(Job, "PATCH", path("jobs", job_id), {"paused": paused}))
 
     def job(self, job_id: str) -> Job:
         return self._do(Call(Job, "GET", path("jobs", job_id)))

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from twinrank.domain.shapes import Reply
+from twinrank.domain.shapes import Reply, Strict
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -19,6 +19,7 @@ class Job(Reply):
     kind: str
     collection: str
     status: JobStatus
+    paused: bool = False
     progress: float
     """From 0 to 1."""
     created_at: datetime
@@ -28,3 +29,11 @@ class Job(Reply):
     @property
     def is_finished(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+class JobList(Reply):
+    jobs: list[Job]
+
+
+class JobPatch(Strict):
+    paused: bool

@@ -12,6 +12,7 @@ from twinrank.domain.profiles import ProfileVersion
 from twinrank.domain.shapes import Label, Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
+Stage = Literal["sparse", "dense", "rerank"]
 PassageId = Annotated[str, StringConstraints(max_length=128)]
 
 
@@ -153,6 +154,8 @@ class SearchReply(Reply):
     """Codes in the query that no result contains."""
     corrections: dict[str, str]
     """Misspelt words of the query, and what they were read as."""
+    degraded: list[Stage]
+    """What was skipped or cut short, through overload or failure. Never filters or access."""
     warnings: list[str]
     search_id: str
     profile: ProfileVersion

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from twinrank.index.dense import DenseIndex
 from twinrank.index.segment import Segment
+from twinrank.index.snapshot import Snapshot
 from twinrank.store.collections import CollectionRecord
 
 # Raise it when the analyser or either index's layout changes: indexes are then rebuilt.
@@ -16,33 +17,44 @@ _FORMAT = 3
 class _Checkpoint(BaseModel):
     origin: str
     sequence: int
+    generation: str
     segments: list[str]
 
 
+def origin_of(collection: CollectionRecord) -> str:
+    """Indexes of another origin are of no use."""
+    return f"{_FORMAT} {collection.id} {collection.epoch} {collection.compactions}"
+
+
 class IndexFolder:
-    def __init__(self, path: Path, collection: CollectionRecord) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._origin = f"{_FORMAT} {collection.id} {collection.epoch} {collection.generation.id}"
         self._checkpoint = path / "checkpoint.json"
         self.sparse = path / "sparse"
         self.dense = path / "dense"
 
-    def restore(self) -> tuple[int, DenseIndex]:
-        """The checkpoint's sequence and segments. Raises if they are missing or not ours."""
+    def restore(self, collection: CollectionRecord) -> tuple[int, DenseIndex]:
+        """The checkpoint's sequence, and its segments if they are of the present generation."""
         checkpoint = _Checkpoint.model_validate_json(self._checkpoint.read_bytes())
-        if checkpoint.origin != self._origin:
-            raise ValueError("they were built from another store, or by another version")
+        if checkpoint.origin != origin_of(collection) or checkpoint.sequence > collection.head:
+            raise ValueError("they predate a restore, a compaction or an upgrade")
+        names = checkpoint.segments if checkpoint.generation == collection.generation.id else []
         for path in self.dense.iterdir():
-            if path.name.partition(".")[0] not in checkpoint.segments:
+            if path.name.partition(".")[0] not in names:
                 path.unlink()
-        sealed = tuple(Segment.open(self.dense, name) for name in checkpoint.segments)
-        return checkpoint.sequence, DenseIndex(sealed)
+        return checkpoint.sequence, DenseIndex(
+            tuple(Segment.open(self.dense, name) for name in names)
+        )
 
-    def save(self, sequence: int, dense: DenseIndex) -> None:
+    def save(self, origin: str, snapshot: Snapshot) -> None:
         # Nothing here is synced to disk: what a power cut damages fails `restore`, and is rebuilt.
-        names = [segment.name for segment in dense.sealed]
+        checkpoint = _Checkpoint(
+            origin=origin,
+            sequence=snapshot.sequence,
+            generation=snapshot.generation.id,
+            segments=[segment.name for segment in snapshot.dense.sealed],
+        )
         draft = self._checkpoint.with_suffix(".draft")
-        checkpoint = _Checkpoint(origin=self._origin, sequence=sequence, segments=names)
         draft.write_text(checkpoint.model_dump_json())
         draft.replace(self._checkpoint)
 
@@ -51,5 +63,6 @@ class IndexFolder:
             path.unlink()
 
     def reset(self) -> None:
+        """Open snapshots go on reading the files that they have mapped."""
         shutil.rmtree(self._path, ignore_errors=True)
-        self.dense.mkdir(parents=True)
+        self.dense.mkdir(parents=True, exist_ok=True)

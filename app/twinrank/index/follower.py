@@ -1,30 +1,22 @@
 """Applies a collection's change log to both indexes, and publishes them as one snapshot."""
 
 import logging
-import re
 import threading
 import time
-from bisect import bisect
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import sqlalchemy as sa
-import tantivy
-from pyroaring import BitMap
 
-from twinrank.domain.conditions import Fact, Measure
-from twinrank.domain.documents import Document
 from twinrank.domain.errors import Unavailable
-from twinrank.domain.passages import PAGE_BREAK, StoredPassage
-from twinrank.index import sparse_schema
-from twinrank.index.dense import DenseIndex
-from twinrank.index.facts import FactIndex
-from twinrank.index.folder import IndexFolder
-from twinrank.index.segment import KEYS, Segment
-from twinrank.index.snapshot import LANGUAGE_FIELD, Snapshot
+from twinrank.index.builder import Builder
+from twinrank.index.folder import IndexFolder, origin_of
+from twinrank.index.segment import Segment
+from twinrank.index.snapshot import Snapshot
 from twinrank.index.sparse import SparseIndex
 from twinrank.store import collections, documents, vectors
 from twinrank.store.collections import CollectionRecord
@@ -33,175 +25,197 @@ from twinrank.store.documents import Stored
 
 _PAGE_DOCUMENTS = 1000
 _WRITER_IDLE_SECONDS = 2
+_CATCH_UP_SECONDS = 1
+_FIRST_LOAD_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
 
 class Follower:
-    def __init__(self, database: Database, collection: CollectionRecord, path: Path) -> None:
+    def __init__(
+        self, database: Database, collection: CollectionRecord, path: Path, helpers: Executor
+    ) -> None:
         self._database = database
         self._collection = collection
-        self._folder = IndexFolder(path, collection)
+        self._folder = IndexFolder(path)
+        self._helpers = helpers
         self._lock = threading.Lock()
-        self._published: Snapshot | None = None
-        self._write_in_flight = False
+        self._sparse: SparseIndex | None = None
+        self._published: tuple[CollectionRecord, Snapshot] | None = None
+        self._unacknowledged = range(0)
+        self._catching_up: Future[Snapshot] | None = None
         self._last_write = 0.0
 
-    def snapshot(self, head: int) -> Snapshot:
-        """A snapshot with every acknowledged write, given the log's `head` as just read."""
-        # The flag is read first. A write that is in flight has not been acknowledged, and it
-        # began from an up-to-date snapshot, so a search need not wait for it.
-        in_flight, snapshot = self._write_in_flight, self._published
-        if snapshot is not None and (in_flight or snapshot.sequence >= head):
-            return snapshot
+    def snapshot(self, now: CollectionRecord) -> Snapshot:
+        """One that has every acknowledged update and delete, given the collection as just read."""
+        deadline = time.monotonic() + (
+            _CATCH_UP_SECONDS if self._published else _FIRST_LOAD_SECONDS
+        )
+        while True:
+            # Read in this order. A write of our own that is still being indexed has not been
+            # acknowledged, so a search need not wait for it.
+            ours, published = self._unacknowledged, self._published
+            safe = None
+            if published and published[0].epoch == now.epoch:
+                sequence = published[1].sequence
+                if sequence >= now.head or (
+                    ours and sequence + 1 >= ours.start and now.head in ours
+                ):
+                    if not self._is_like(now):
+                        self.follow(now)
+                    return published[1]
+                safe = published[1] if sequence >= now.last_revision else None
+            attempt = self._in_background()
+            finished = wait([attempt], max(0, deadline - time.monotonic())).done
+            if finished and not attempt.exception():
+                continue
+            # Only new documents would be missing from it.
+            if safe:
+                return safe
+            raise (finished and attempt.exception()) or Unavailable(
+                "the index is catching up; try again", code="index_behind"
+            )
+
+    def follow(self, now: CollectionRecord) -> None:
+        """Start catching up, if there is anything to catch up with."""
+        if not (self._is_like(now) and self._published and self._published[1].sequence >= now.head):
+            self._in_background()
+
+    def catch_up(self) -> Snapshot:
         with self._lock:
             return self._catch_up()
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """A transaction whose changes are searchable once the block ends."""
+        """A transaction whose changes are searchable here once the block ends."""
         with self._lock:
             self._catch_up()
-            self._write_in_flight = True
             try:
                 with self._database.write() as connection:
+                    first = collections.refresh(connection, self._collection).head + 1
                     yield connection
+                    self._unacknowledged = range(
+                        first, collections.refresh(connection, self._collection).head + 1
+                    )
                 self._catch_up()
             finally:
-                self._write_in_flight = False
+                self._unacknowledged = range(0)
 
     def maintain(self) -> None:
         """Merge segments and close an idle writer. For one background thread to call."""
-        while (snapshot := self._published) and (
-            parts := snapshot.dense.worth_merging(snapshot.live)
+        while (
+            self._published
+            and (snapshot := self._published[1])
+            and (parts := snapshot.dense.worth_merging(snapshot.live))
         ):
             survivors = any(part.rows.intersect(snapshot.live) for part in parts)
             merged = (Segment.seal(self._folder.dense, parts, snapshot.live),) if survivors else ()
             with self._lock:
-                if (current := self._published) is None or parts[0] not in current.dense.sealed:
-                    return
-                self._publish(replace(current, dense=current.dense.replacing(parts, merged)))
+                if not self._published or parts[0] not in self._published[1].dense.sealed:
+                    parts = merged  # The index was rebuilt meanwhile.
+                else:
+                    collection, current = self._published
+                    self._publish(
+                        collection, replace(current, dense=current.dense.replacing(parts, merged))
+                    )
                 for part in parts:
                     self._folder.discard(part)
-        with self._lock:
-            if self._published and time.monotonic() - self._last_write > _WRITER_IDLE_SECONDS:
+        if time.monotonic() - self._last_write > _WRITER_IDLE_SECONDS:
+            self.close_writer()
+
+    def close_writer(self) -> None:
+        if self._sparse and self._lock.acquire(blocking=False):
+            try:
                 self._sparse.close_writer()
+            finally:
+                self._lock.release()
 
     def close(self) -> None:
         with self._lock:
-            if self._published:
-                self._published = None
-                self._sparse.close_writer()
+            self._published = None
+        self.close_writer()
+
+    def _is_like(self, now: CollectionRecord) -> bool:
+        """Whether the log alone would bring the snapshot up to date."""
+        then = self._published and self._published[0]
+        return bool(
+            then and (origin_of(then), then.generation.id) == (origin_of(now), now.generation.id)
+        )
+
+    def _in_background(self) -> Future[Snapshot]:
+        if self._catching_up is None or self._catching_up.done():
+            self._catching_up = self._helpers.submit(self.catch_up)
+        return self._catching_up
 
     def _catch_up(self) -> Snapshot:
         try:
             with self._database.read() as connection:
-                head = collections.refresh(connection, self._collection).head
-                snapshot = self._published or self._open(connection, head)
-                if snapshot.sequence < head:
-                    snapshot = self._apply(connection, snapshot, head)
-            if snapshot is not self._published:
-                self._publish(snapshot)
+                now = collections.refresh(connection, self._collection)
+                if not (self._published and self._is_like(now)):
+                    snapshot = self._open(connection, now)
+                elif (snapshot := self._published[1]).sequence < now.head:
+                    builder = self._builder(connection, now, snapshot)
+                    snapshot = self._apply(connection, now, builder, snapshot.sequence)
+                else:
+                    return snapshot
+            self._publish(now, snapshot)
         except OSError as error:
             raise Unavailable(f"the index failed: {error.strerror}", code="index_failed") from error
         return snapshot
 
-    def _publish(self, snapshot: Snapshot) -> None:
-        self._folder.save(snapshot.sequence, snapshot.dense)
-        self._published = snapshot
+    def _publish(self, collection: CollectionRecord, snapshot: Snapshot) -> None:
+        self._folder.save(origin_of(collection), snapshot)
+        self._published = collection, snapshot
 
-    def _open(self, connection: sa.Connection, head: int) -> Snapshot:
+    def _open(self, connection: sa.Connection, now: CollectionRecord) -> Snapshot:
         try:
-            return self._reopen(connection, head)
-        except (ValueError, EOFError, OSError, Unavailable) as cause:
-            if head:
-                log.warning("Rebuilding the indexes of %s: %s", self._collection.name, cause)
+            if self._sparse:
+                self._sparse.close_writer()
+            return self._reopen(connection, now)
+        except (ValueError, LookupError, EOFError, OSError, Unavailable) as cause:
+            if now.head:
+                log.warning("Rebuilding the indexes of %s: %s", now.name, cause)
+        self._sparse = None
         self._folder.reset()
-        self._sparse = SparseIndex(self._folder.sparse)
-        return Snapshot(0, BitMap(), FactIndex(), self._sparse.reader(), DenseIndex())
+        return self._apply(connection, now, self._builder(connection, now), 0)
 
-    def _reopen(self, connection: sa.Connection, head: int) -> Snapshot:
-        sequence, dense = self._folder.restore()
-        if sequence > head:
-            raise ValueError("they are ahead of the store")
+    def _reopen(self, connection: sa.Connection, now: CollectionRecord) -> Snapshot:
+        builder = self._builder(connection, now)
+        sequence, builder.dense = self._folder.restore(now)
         self._sparse = SparseIndex(self._folder.sparse)
-        facts, live, unsealed = FactIndex(), BitMap(), []
-        for document, language, rows in documents.outlines(connection, self._collection, sequence):
-            facts.add(document, rows, *_describe(document, language))
-            live.add_range(rows.start, rows.stop)
-            if rows.start > dense.last_row:
-                unsealed.append(document.id)
-        dense = self._with_vectors(connection, dense, self._load(connection, unsealed), live)
-        snapshot = Snapshot(sequence, live, facts, self._sparse.reader(), dense)
-        snapshot = self._apply(connection, snapshot, head)
+        unsealed = {}
+        for document, language, rows in documents.outlines(connection, now, sequence):
+            builder.add_facts(document, language, rows)
+            if rows.start > builder.dense.last_row:
+                unsealed[document.id] = rows.start
+        for page in _pages(connection, now, sorted(unsealed, key=unsealed.__getitem__)):
+            builder.add_vectors(page)
+        snapshot = self._apply(connection, now, builder, sequence)
         if snapshot.sparse.size != len(snapshot.live):
+            self._sparse.close_writer()
             raise ValueError("the keyword index does not match the store")
         return snapshot
 
-    def _apply(self, connection: sa.Connection, snapshot: Snapshot, head: int) -> Snapshot:
-        """The snapshot at `head`. If this fails, the one it was given is untouched."""
-        changed = documents.changed_since(connection, self._collection, snapshot.sequence)
-        facts, dense = snapshot.facts, snapshot.dense
-        live = snapshot.live - BitMap.union(BitMap(), *map(facts.rows_of, changed))
+    def _builder(
+        self, connection: sa.Connection, now: CollectionRecord, start: Snapshot | None = None
+    ) -> Builder:
+        stored_vectors = partial(vectors.known, connection, now.generation.id)
+        return Builder(now.generation, stored_vectors, self._folder.dense, start)
 
-        def entries() -> Iterator[tantivy.Document]:
-            nonlocal dense
-            for ids in slices(changed, _PAGE_DOCUMENTS):
-                page = self._load(connection, ids)
-                for stored in page:
-                    description = _describe(stored.document, stored.language)
-                    facts.add(stored.document, stored.rows, *description)
-                    live.add_range(stored.rows.start, stored.rows.stop)
-                    yield from sparse_schema.entries(_passages(stored), *description)
-                dense = self._with_vectors(connection, dense, page, live)
-
-        if changed:
+    def _apply(
+        self, connection: sa.Connection, now: CollectionRecord, builder: Builder, since: int
+    ) -> Snapshot:
+        self._sparse = self._sparse or SparseIndex(self._folder.sparse)
+        if changed := documents.changed_since(connection, now, since):
+            builder.replace(self._sparse, changed, _pages(connection, now, changed))
             self._last_write = time.monotonic()
-            self._sparse.replace(changed, entries())
-        return Snapshot(head, live, facts, self._sparse.reader(), dense)
-
-    def _load(self, connection: sa.Connection, ids: Sequence[str]) -> list[Stored]:
-        stored = documents.load(connection, self._collection, ids).values()
-        return sorted(stored, key=lambda each: each.first_row)
-
-    def _with_vectors(
-        self, connection: sa.Connection, dense: DenseIndex, page: list[Stored], live: BitMap
-    ) -> DenseIndex:
-        generation = self._collection.generation
-        hashes = [text_hash for stored in page for text_hash in stored.hashes]
-        known = vectors.known(connection, generation.id, set(hashes))
-        matrix = np.frombuffer(b"".join(map(known.__getitem__, hashes)), dtype="<f4")
-        keys = [
-            (row, int(passage.id, 16), stored.first_row)
-            for stored in page
-            for row, passage in zip(stored.rows, stored.passages, strict=True)
-        ]
-        matrix = matrix.reshape(-1, generation.dimension)
-        return dense.extended(np.array(keys, KEYS), matrix, live, self._folder.dense)
+        return builder.snapshot(now.head, self._sparse)
 
 
-def _describe(document: Document, language: str) -> tuple[set[Fact], set[Measure]]:
-    facts, measures = document.describe()
-    return facts | {(LANGUAGE_FIELD, language)}, measures
-
-
-def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
-    document = stored.document
-    page_ends = [match.start() for match in re.finditer(PAGE_BREAK, document.text)]
-    for row, passage in zip(stored.rows, stored.passages, strict=True):
-        yield (
-            row,
-            StoredPassage(
-                passage_id=passage.id,
-                document_id=document.id,
-                title=document.title,
-                section=passage.section,
-                text=document.text[passage.start : passage.end],
-                span=(passage.start, passage.end),
-                page=bisect(page_ends, passage.start) + 1 if page_ends else None,
-                url=document.url,
-                metadata=document.metadata,
-                context=passage.context,
-                language=stored.language,
-            ),
+def _pages(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> Iterator[list[Stored]]:
+    for some in slices(ids, _PAGE_DOCUMENTS):
+        yield sorted(
+            documents.load(connection, collection, some).values(), key=lambda each: each.first_row
         )

@@ -1,44 +1,90 @@
 """The followers of all collections."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import sqlalchemy as sa
+
+from twinrank.domain import limits
+from twinrank.domain.errors import Unavailable
 from twinrank.index.follower import Follower
 from twinrank.index.snapshot import Snapshot
+from twinrank.store import collections
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 
+_HELPERS = 4
+# Each open writer has six threads and a heap of its own.
+_OPEN_WRITERS = 4
+_SPARE_BYTES = 128 * limits.MIB
+
 
 class Indexes:
-    def __init__(self, database: Database, root: Path) -> None:
+    def __init__(self, database: Database, root: Path, *, serving: bool) -> None:
+        """A process that is not `serving` builds an index only if a job searches it."""
         self._database = database
         self._root = root
+        self._serving = serving
         self._followers: dict[str, Follower] = {}
-
-    def follower(self, collection: CollectionRecord) -> Follower:
-        return self._followers.get(collection.id) or self._followers.setdefault(
-            collection.id, Follower(self._database, collection, self._root / collection.id)
-        )
+        self._lately_written: dict[str, Follower] = {}
+        self._helpers = ThreadPoolExecutor(_HELPERS, "catch-up")
+        root.mkdir(exist_ok=True)
 
     def snapshot(self, collection: CollectionRecord) -> Snapshot:
-        return self.follower(collection).snapshot(collection.head)
+        return self._follower(collection).snapshot(collection)
+
+    def catch_up(self, collection: CollectionRecord) -> Snapshot:
+        """The latest snapshot, however long that takes."""
+        return self._follower(collection).catch_up()
+
+    @contextmanager
+    def writing(self, collection: CollectionRecord) -> Iterator[sa.Connection]:
+        """A transaction whose changes are searchable once the block ends."""
+        follower = self._follower(collection)
+        with follower.writing() if self._serving else self._database.write() as connection:
+            yield connection
+        self._lately_written.pop(collection.id, None)
+        self._lately_written[collection.id] = follower
+        for collection_id in list(self._lately_written)[:-_OPEN_WRITERS]:
+            self._lately_written.pop(collection_id, follower).close_writer()
+
+    def require_room(self) -> None:
+        """New content is refused while there is still room to index a revocation or a delete."""
+        if shutil.disk_usage(self._root).free < _SPARE_BYTES:
+            raise Unavailable(
+                "the disk is nearly full; free some space", code="disk_full", retry_after=60
+            )
 
     def drop(self, collection_id: str) -> None:
         if follower := self._followers.pop(collection_id, None):
             follower.close()
         shutil.rmtree(self._root / collection_id, ignore_errors=True)
 
-    def keep_only(self, collections: Iterable[CollectionRecord]) -> None:
-        """Remove the files that a crash left behind a deleted collection."""
-        folders = {folder.name for folder in self._root.glob("*")}
-        for collection_id in folders - {collection.id for collection in collections}:
+    def follow(self) -> None:
+        """Keep up with what other servers write, create and delete."""
+        # Listed first, so that a collection made meanwhile is not taken for a deleted one.
+        folders = {folder.name for folder in self._root.iterdir()}
+        with self._database.read() as connection:
+            current = collections.every(connection)
+        for collection_id in folders - {collection.id for collection in current}:
             self.drop(collection_id)
+        for collection in current if self._serving else ():
+            self._follower(collection).follow(collection)
 
     def maintain(self) -> None:
         for follower in list(self._followers.values()):
             follower.maintain()
 
     def close(self) -> None:
+        self._helpers.shutdown(cancel_futures=True)
         for follower in self._followers.values():
             follower.close()
+
+    def _follower(self, collection: CollectionRecord) -> Follower:
+        return self._followers.get(collection.id) or self._followers.setdefault(
+            collection.id,
+            Follower(self._database, collection, self._root / collection.id, self._helpers),
+        )

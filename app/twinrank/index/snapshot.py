@@ -17,6 +17,7 @@ from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex, Resolved
 from twinrank.index.sparse import SparseReader, of_rows
 from twinrank.index.sparse_schema import Keywords
+from twinrank.store.collections import Generation
 
 LANGUAGE_FIELD = "language"
 
@@ -26,6 +27,7 @@ _SAMPLE = 16
 @dataclass(frozen=True)
 class Snapshot:
     sequence: int
+    generation: Generation
     live: BitMap
     facts: FactIndex
     sparse: SparseReader
@@ -80,6 +82,10 @@ class Scope:
     def values(self, field: str) -> list[str]:
         """Every value of a field, in this scope or not."""
         return self._snapshot.facts.values(field)
+
+    @property
+    def generation(self) -> Generation:
+        return self._snapshot.generation
 
     def __len__(self) -> int:
         return len(self._permitted)

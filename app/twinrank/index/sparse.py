@@ -1,10 +1,13 @@
 """The Tantivy index: BM25, identifiers, and the text of the passages."""
 
+import json
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, cast
 
+import numpy as np
 import tantivy
 from tantivy import Query
 
@@ -92,12 +95,29 @@ def of_rows(rows: Sequence[int]) -> Query:
     return Query.term_set_query(SCHEMA, "row", rows)
 
 
+def _verify(folder: Path) -> None:
+    """Tantivy ends each file with a checksum, but never checks it."""
+    meta = folder / "meta.json"
+    for segment in json.loads(meta.read_bytes())["segments"] if meta.exists() else ():
+        stem = segment["segment_id"].replace("-", "")
+        deletes = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []
+        for suffix in ("idx", "pos", "term", "store", "fast", "fieldnorm", *deletes):
+            content = np.memmap(folder / f"{stem}.{suffix}", mode="r")
+            footer = 8 + int.from_bytes(content[-8:-4].tobytes(), "little")
+            if (
+                zlib.crc32(content[:-footer].data)
+                != json.loads(content[-footer:-8].tobytes())["crc"]
+            ):
+                raise ValueError(f"{stem}.{suffix} does not match its checksum")
+
+
 class SparseIndex:
     """Not for use by two threads at once; its readers are."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with _engine_errors():
+            _verify(folder)
             self._index = tantivy.Index(SCHEMA, str(folder))
             self._index.config_reader("manual")
         self._writer: tantivy.IndexWriter | None = None

@@ -15,6 +15,7 @@ from twinrank.domain.collections import (
 )
 from twinrank.domain.errors import Conflict, InvalidRequest, Unavailable
 from twinrank.domain.profiles import DEFAULT_PROFILE
+from twinrank.domain.reindex import ReindexRequest
 from twinrank.index.indexes import Indexes
 from twinrank.models.base import ModelCard
 from twinrank.models.registry import Models
@@ -59,9 +60,7 @@ class Collections:
             record = collections.find(connection, name)
         if record is None:
             settings, card = self._settings_for(request)
-            generation = Generation(
-                **card.model_dump(), id=uuid.uuid4().hex, precision=card.precision
-            )
+            generation = _generation(card, settings.language, settings.chunking)
             with self._database.write() as connection:
                 if (record := collections.find(connection, name)) is None:
                     record = collections.create(connection, name, settings, generation)
@@ -71,7 +70,11 @@ class Collections:
             if asked is not None and asked != stored:
                 raise Conflict(
                     f"{field}: the collection exists with {stored!r}; "
-                    + ("use PATCH" if field in CollectionPatch.model_fields else "make another"),
+                    + (
+                        "use PATCH"
+                        if field in CollectionPatch.model_fields
+                        else "use `twinrank reindex`"
+                    ),
                     code="collection_conflict",
                 )
         return self.describe(record)
@@ -96,12 +99,21 @@ class Collections:
             _enter(connection, actor, "deleted", name, {})
         self._indexes.drop(record.id)
 
+    def generation_after(self, record: CollectionRecord, request: ReindexRequest) -> Generation:
+        """What is not asked for stays as it is; the chunking does not follow the model."""
+        current, settings = record.generation, record.settings
+        card = self._models.embedder(current.name, current.revision).card
+        if request.embedding_model:
+            card = self._card(request.embedding_model, settings.language)
+        return _generation(
+            card, request.language or settings.language, request.chunking or settings.chunking
+        )
+
     def _settings_for(self, request: CollectionRequest) -> tuple[CollectionSettings, ModelCard]:
         profile = self._profiles.get(request.profile or DEFAULT_PROFILE)
         language = request.language or ENGLISH
         card = self._card(request.embedding_model, language)
-        # The model must see a whole passage, its context and two special tokens.
-        most_tokens = (card.max_tokens - 2) * 4 // 5
+        most_tokens = room_in(card)
         chunking = request.chunking or Chunking(max_tokens=min(Chunking().max_tokens, most_tokens))
         if chunking.max_tokens > most_tokens:
             raise InvalidRequest(f"chunking.max_tokens: {card.name} has room for {most_tokens}")
@@ -125,6 +137,16 @@ class Collections:
             return self._models.embedder(model).card
         except Unavailable as error:
             raise InvalidRequest(f"embedding_model: {error.detail}", code=error.code) from error
+
+
+def room_in(card: ModelCard) -> int:
+    """The longest passage that the model sees whole, with its context and two special tokens."""
+    return (card.max_tokens - 2) * 4 // 5
+
+
+def _generation(card: ModelCard, language: str, chunking: Chunking) -> Generation:
+    cut = {"language": language, "max_tokens": chunking.max_tokens}
+    return Generation(**card.model_dump() | cut, id=uuid.uuid4().hex, precision=card.precision)
 
 
 def _enter(

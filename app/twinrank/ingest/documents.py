@@ -78,14 +78,14 @@ class Documents:
     def patch(
         self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
-        with self._indexes.follower(collection).writing() as connection:
+        with self._indexes.writing(collection) as connection:
             _reached(connection, caller, collection, document_id)
             latest = amend(connection, collection, document_id, patch, caller.actor)
             _confine(caller, [latest])
         return latest
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
-        with self._indexes.follower(collection).writing() as connection:
+        with self._indexes.writing(collection) as connection:
             _reached(connection, caller, collection, document_id)
             if not erase(connection, collection, [document_id], caller.actor):
                 raise _missing(document_id)
@@ -97,6 +97,7 @@ class Documents:
         batch: Sequence[Document],
         status: JobStatus,
     ) -> JobRecord:
+        self._indexes.require_room()
         with self._database.write() as connection:
             if caller.grant.filter:
                 _confine(caller, batch)

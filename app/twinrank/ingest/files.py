@@ -53,8 +53,9 @@ class Files:
         self, caller: Caller, collection: CollectionRecord, upload: Upload, status: JobStatus
     ) -> JobRecord:
         """Read the files, and make one upsert job of those that can be read."""
+        self._indexes.require_room()
         readings = self._read(upload.files, upload.options)
-        with self._indexes.follower(collection).writing() as connection:
+        with self._indexes.writing(collection) as connection:
             intake = _Intake(connection, caller, collection, upload)
             outcomes = [intake.take(name, reading) for name, reading in readings.items()]
             params = {

@@ -35,7 +35,7 @@ class Mirror:
     def prune(
         self, caller: Caller, collection: CollectionRecord, request: PruneRequest
     ) -> PruneResult:
-        with self._indexes.follower(collection).writing() as connection:
+        with self._indexes.writing(collection) as connection:
             states = sources.states(connection, collection, request.source)
             held = sources.holdings(connection, collection, request.source)
             listed = {name: states[name] for name in request.files if name in states}

@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
+from twinrank.domain.errors import Unavailable
+
 log = logging.getLogger(__name__)
 
 
@@ -23,5 +25,7 @@ class Periodic:
         while not self._closing.wait(seconds):
             try:
                 chore()
+            except Unavailable as error:
+                log.warning("The %s must wait: %s", self._thread.name, error.detail)
             except Exception:
                 log.exception("The %s failed, and will be tried again", self._thread.name)

@@ -4,14 +4,16 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
-from twinrank.domain.jobs import JobError
+from twinrank.domain.jobs import Job, JobError
+from twinrank.jobs.periodic import Periodic
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import STORE_UNAVAILABLE, Database
 from twinrank.store.jobs import JobRecord
 
 Report: TypeAlias = Callable[[float], None]
@@ -19,14 +21,18 @@ Report: TypeAlias = Callable[[float], None]
 Handler: TypeAlias = Callable[[JobRecord, Report], dict[str, Any]]
 
 _KEEP_FINISHED = timedelta(days=7)
-_POLL_SECONDS = 2
+_RETRY = timedelta(seconds=3)
+_POLL_SECONDS = 1
 _REPORT_SECONDS = 0.5
+# An accepted job is not failed for what will pass.
+_PASSING = (STORE_UNAVAILABLE, "index_failed", "disk_full", "model_server_unavailable", "postponed")
 
 log = logging.getLogger(__name__)
 
 
-class _Interrupted(Unavailable):
-    """The server is stopping. The job stays as it is, and runs again at the next start."""
+def postponed(reason: str) -> Unavailable:
+    """Raised by a job that should be taken up again later."""
+    return Unavailable(reason, code="postponed")
 
 
 class JobRunner:
@@ -35,6 +41,8 @@ class JobRunner:
         self._handlers: dict[str, Handler] = {}
         self._wakers: dict[str, threading.Event] = {}
         self._threads: list[threading.Thread] = []
+        self._leases: set[str] = set()
+        self._heartbeat = Periodic("lease renewal", jobs.LEASE.total_seconds() / 4, self._renew)
         self._closing = False
 
     def register(self, kind: str, handler: Handler) -> None:
@@ -42,8 +50,10 @@ class JobRunner:
         self._wakers[kind] = threading.Event()
 
     def start(self) -> None:
-        with self._database.write() as connection:
-            jobs.requeue_interrupted(connection)
+        if self._database.is_sqlite:
+            # No other process shares this store, so every lease is a dead one's.
+            with suppress(Unavailable), self._database.write() as connection:
+                jobs.end_leases(connection)
         for kind in self._handlers:
             thread = threading.Thread(target=self._serve, args=[kind], name=kind, daemon=True)
             self._threads.append(thread)
@@ -62,14 +72,22 @@ class JobRunner:
         with self._database.read() as connection:
             return jobs.get(connection, job_id)
 
+    def unfinished(self, collection: CollectionRecord) -> list[Job]:
+        with self._database.read() as connection:
+            return jobs.unfinished(connection, collection)
+
     def cancel(self, job_id: str) -> JobRecord:
         with self._database.write() as connection:
             job = jobs.get(connection, job_id)
-            if job.status != "cancelled" and (job.is_finished or job.result is not None):
-                raise Conflict(
-                    "the job has finished, so it cannot be cancelled", code="job_finished"
-                )
-            jobs.finish(connection, job, "cancelled")
+            if job.status != "cancelled":
+                jobs.finish(connection, _stoppable(job), "cancelled")
+            return jobs.get(connection, job_id)
+
+    def pause(self, job_id: str, paused: bool) -> JobRecord:
+        with self._database.write() as connection:
+            job = _stoppable(jobs.get(connection, job_id))
+            if paused != job.paused:
+                jobs.requeue(connection, job, timedelta(), paused=paused)
             return jobs.get(connection, job_id)
 
     def run_for_caller(self, job: JobRecord) -> dict[str, Any]:
@@ -77,7 +95,7 @@ class JobRunner:
         try:
             return self._run(job)
         finally:
-            with self._database.write() as connection:
+            with suppress(Unavailable), self._database.write() as connection:
                 jobs.delete(connection, job)
 
     def close(self) -> None:
@@ -86,6 +104,12 @@ class JobRunner:
             waker.set()
         for thread in self._threads:
             thread.join()
+        self._heartbeat.close()
+
+    def _renew(self) -> None:
+        if leases := list(self._leases):
+            with self._database.write_rows() as connection:
+                jobs.renew(connection, leases)
 
     def _serve(self, kind: str) -> None:
         while not self._closing:
@@ -99,21 +123,23 @@ class JobRunner:
 
     def _run_next(self, kind: str) -> bool:
         with self._database.read() as connection:
-            job = jobs.next_queued(connection, kind)
+            if connection.scalar(jobs.claimable(kind)) is None:
+                return False
+        with self._database.write_rows() as connection:
+            job = jobs.claim(connection, kind)
         if job is None:
             return False
-        with self._database.write() as connection:
-            jobs.update(connection, job, status="running")
         result, failure = None, None
         try:
             result = self._run(job)
-        except _Interrupted:
-            return False
         except TwinrankError as error:
             failure = JobError(status=error.status, code=error.code, detail=error.detail)
         with self._database.write() as connection:
-            jobs.finish(connection, job, "failed" if failure else "succeeded", result, failure)
-            jobs.forget_finished(connection, datetime.now(UTC) - _KEEP_FINISHED)
+            if failure and failure.code in _PASSING:
+                jobs.requeue(connection, job, timedelta() if self._closing else _RETRY)
+            else:
+                jobs.finish(connection, job, "failed" if failure else "succeeded", result, failure)
+            jobs.forget_finished(connection, before=datetime.now(UTC) - _KEEP_FINISHED)
         return True
 
     def _run(self, job: JobRecord) -> dict[str, Any]:
@@ -122,14 +148,16 @@ class JobRunner:
         def report(progress: float) -> None:
             nonlocal reported
             if self._closing:
-                raise _Interrupted("the server is stopping; try again")
+                raise postponed("the server is stopping; try again")
             if time.monotonic() - reported > _REPORT_SECONDS:
-                with self._database.write() as connection:
+                with self._database.write_rows() as connection:
                     jobs.update(connection, job, progress=progress)
                 reported = time.monotonic()
 
+        self._leases.add(job.lease)
         try:
-            return self._handlers[job.kind](job, report)
+            # A job with a result committed just before its runner died.
+            return self._handlers[job.kind](job, report) if job.result is None else job.result
         except TwinrankError:
             raise
         except Exception as error:
@@ -138,3 +166,11 @@ class JobRunner:
                 f"the {job.kind} failed ({type(error).__name__}); the server's log has the cause",
                 code="job_failed",
             ) from error
+        finally:
+            self._leases.discard(job.lease)
+
+
+def _stoppable(job: JobRecord) -> JobRecord:
+    if job.is_finished or job.result is not None:
+        raise Conflict("the job has finished", code="job_finished")
+    return job

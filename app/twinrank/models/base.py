@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 Floats: TypeAlias = NDArray[np.float32]
 Kind = Literal["embedder", "reranker"]
-Runtime = Literal["openvino", "sentence-transformers"]
+Runtime = Literal["openvino", "sentence-transformers", "remote"]
 
 PAIR_TOKENS = 320
 
@@ -60,6 +60,11 @@ class Reranker(Protocol):
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """A logit for each (query, passage)."""
+
+
+def unit_vectors(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return unit
 
 
 def load_tokenizer(folder: Path, max_tokens: int | None = None) -> Tokenizer:

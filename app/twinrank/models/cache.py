@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,8 +13,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from twinrank.domain.errors import Unavailable
-from twinrank.models.base import Kind, ModelCard, Runtime
+from twinrank.models.base import Kind, ModelCard, Runtime, load_tokenizer
+from twinrank.models.measuring import note_languages, note_scale
 from twinrank.models.order import CARD_FILE, Order
+from twinrank.models.remote import RemoteEmbedder
+from twinrank.settings import RemoteModel
 
 _FORMAT = "models-1"
 
@@ -30,8 +34,7 @@ class ModelCache:
 
     def fetch(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
         """A prepared model. With no `revision`, any cached one serves, so no network is needed."""
-        digest = hashlib.sha256(f"{kind} {name}".encode()).hexdigest()[:12]
-        home = self._root / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
+        home = self._home(kind, name)
         if revision is None and Path(name).is_dir():
             revision = _fingerprint(Path(name))
         pattern = f"{revision or '[!.]*'}/{CARD_FILE}"
@@ -42,6 +45,33 @@ class ModelCache:
                     self._prepare(kind, name, revision, home)
         card_file = max(home.glob(pattern), key=lambda path: path.stat().st_mtime)
         return card_file.parent, ModelCard.model_validate_json(card_file.read_bytes())
+
+    def fetch_remote(self, kind: Kind, remote: RemoteModel) -> tuple[Path, ModelCard]:
+        """Only its tokenizer is kept here, with what its server said about the samples."""
+        folder = self._home(kind, f"remote {remote.model_dump_json(exclude={'url', 'api_key'})}")
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            if not (folder / CARD_FILE).exists():
+                card = ModelCard(
+                    **remote.model_dump(
+                        include={"revision", "max_tokens", "query_prompt", "passage_prompt"}
+                    ),
+                    name=remote.model,
+                    runtime="remote",
+                    inputs=[],
+                )
+                shutil.copyfile(
+                    _tokenizer_file(remote.tokenizer or remote.model), folder / "tokenizer.json"
+                )
+                note_languages(card, load_tokenizer(folder), self._samples())
+                if kind == "embedder":
+                    note_scale(RemoteEmbedder(remote, card), self._samples())
+                (folder / CARD_FILE).write_text(card.model_dump_json(indent=2))
+        return folder, ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
+
+    def _home(self, kind: Kind, name: str) -> Path:
+        digest = hashlib.sha256(f"{kind} {name}".encode()).hexdigest()[:12]
+        return self._root / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
 
     def _prepare(self, kind: Kind, name: str, revision: str | None, home: Path) -> None:
         if Path(name).is_dir() and _fingerprint(Path(name)) != revision:
@@ -71,6 +101,19 @@ class ModelCache:
             folder.rename(home / card.revision)
         if card.runtime != self._runtime:
             log.warning("%s did not convert faithfully, so it runs on %s.", name, card.runtime)
+
+
+def _tokenizer_file(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return (
+            Path(name, "tokenizer.json")
+            if Path(name).is_dir()
+            else Path(hf_hub_download(name, "tokenizer.json"))
+        )
+    except Exception as error:
+        raise _unavailable(name, "it has no tokenizer.json to fetch; name a `tokenizer`") from error
 
 
 def _unavailable(name: str, cause: str) -> Unavailable:

@@ -1,15 +1,16 @@
 """The fast path: converted models, fed one unpadded input a core."""
 
+import os
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import openvino
 from tokenizers import Encoding
 
-from twinrank.models.base import PAIR_TOKENS, Floats, ModelCard, load_tokenizer
+from twinrank.models.base import PAIR_TOKENS, Floats, ModelCard, load_tokenizer, unit_vectors
 from twinrank.models.workers import Priority, Workers
 
 INT8_FILE = "int8.xml"
@@ -38,6 +39,10 @@ class _Network:
                 "NUM_STREAMS": workers.count,
                 "INFERENCE_NUM_THREADS": workers.count,
                 "ENABLE_CPU_PINNING": False,
+                # Keeping the compiled form spares half a second at each start.
+                "CACHE_DIR": str(path.parent / "compiled")
+                if os.access(path.parent, os.W_OK)
+                else "",
             },
         )
 
@@ -61,15 +66,22 @@ class OpenVinoEmbedder:
         self.card = card
         self._tokenizer = load_tokenizer(folder, card.max_tokens)
         self._queries = _Network(folder / FLOAT_FILE, card.inputs, workers)
-        self._passages = _Network(folder / INT8_FILE, card.inputs, workers)
+        self._load_int8 = partial(_Network, folder / INT8_FILE, card.inputs, workers)
+
+    @cached_property
+    def _passages(self) -> _Network:
+        """Loaded on the first write, which a replica may never see."""
+        return self._load_int8()
 
     def embed_queries(self, texts: Sequence[str]) -> Floats:
         encodings = [self._tokenizer.encode(self.card.query_prompt + text) for text in texts]
-        return _unit(self._queries.run(encodings, Priority.QUERY))
+        return unit_vectors(self._queries.run(encodings, Priority.QUERY))
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         prompted = [self.card.passage_prompt + text for text in texts]
-        return _unit(self._passages.run(self._tokenizer.encode_batch_fast(prompted), Priority.BULK))
+        return unit_vectors(
+            self._passages.run(self._tokenizer.encode_batch_fast(prompted), Priority.BULK)
+        )
 
 
 class OpenVinoReranker:
@@ -81,8 +93,3 @@ class OpenVinoReranker:
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         encodings = self._tokenizer.encode_batch_fast(list(pairs))
         return self._network.run(encodings, Priority.RERANK)[:, 0]
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return unit

@@ -13,14 +13,13 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from twinrank.models import conversion, torch_runtime
-from twinrank.models.base import ModelCard
+from twinrank.models.base import ModelCard, load_tokenizer
+from twinrank.models.measuring import note_languages, note_scale
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
 from twinrank.models.order import CARD_FILE, Order
 from twinrank.models.workers import Workers, usable_cores
 
 _LEAST_AGREEMENT = 0.95
-_MULTILINGUAL_VOCABULARY = 100_000
-_ENGLISH_TOKENS_A_WORD = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +30,14 @@ def prepare(order: Order) -> None:
     load = torch_runtime.load_encoder if is_embedder else torch_runtime.load_cross_encoder
     model = load(order.name, revision, "cpu")
     model.tokenizer.backend_tokenizer.save(str(order.folder / "tokenizer.json"))
-    english = " ".join(question for question, _ in order.samples)
     card = ModelCard(
-        # A vocabulary gives a model's languages away: by its size, or by how it splits English.
-        multilingual=len(model.tokenizer) >= _MULTILINGUAL_VOCABULARY,
-        english=len(model.tokenizer.tokenize(english))
-        < _ENGLISH_TOKENS_A_WORD * len(english.split()),
         name=order.name,
         revision=revision,
         runtime="sentence-transformers",
         max_tokens=model.max_seq_length,
         inputs=[name for name in model.tokenizer.model_input_names if name != "attention_mask"],
     )
+    note_languages(card, load_tokenizer(order.folder), order.samples)
     convert = (_study_embedder if is_embedder else _study_reranker)(model, card, order)
     if order.runtime == "openvino":
         try:
@@ -59,11 +54,7 @@ def _study_embedder(model: Any, card: ModelCard, order: Order) -> Callable[[], f
     card.query_prompt = model.prompts.get("query") or ""
     card.passage_prompt = model.prompts.get("document") or model.prompts.get("passage") or ""
     questions, passages = map(list, zip(*order.samples, strict=True))
-    reference = torch_runtime.TorchEmbedder(model, card)
-    asked, answered = reference.embed_queries(questions), reference.embed_passages(passages)
-    cosines = asked @ answered.T
-    card.dimension = asked.shape[1]
-    card.related, card.unrelated = float(np.median(cosines.diagonal())), float(np.median(cosines))
+    asked, answered = note_scale(torch_runtime.TorchEmbedder(model, card), order.samples)
 
     def convert() -> float:
         # Every third sample is kept out of the calibration.

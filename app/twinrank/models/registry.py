@@ -1,7 +1,8 @@
 """Loads each model once, for all collections to share."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,13 +11,18 @@ from tokenizers import Tokenizer
 from twinrank.models.base import Embedder, Kind, ModelCard, Reranker, load_tokenizer
 from twinrank.models.cache import ModelCache
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
+from twinrank.models.remote import RemoteEmbedder, RemoteReranker
 from twinrank.models.workers import Workers
+from twinrank.settings import RemoteModel
 
 Loaded = TypeVar("Loaded")
 
 
 class Models:
-    def __init__(self, cache: ModelCache, threads: int) -> None:
+    def __init__(
+        self, cache: ModelCache, threads: int, remote: Mapping[Kind, RemoteModel | None]
+    ) -> None:
+        self._remote = remote
         self._cache = cache
         self._workers = Workers(threads)
         self._loaded: dict[tuple[object, ...], Any] = {}
@@ -26,6 +32,8 @@ class Models:
         folder, card = self._prepared("embedder", name, revision)
 
         def load() -> Embedder:
+            if card.runtime == "remote" and (remote := self._remote["embedder"]):
+                return RemoteEmbedder(remote, card)
             if card.runtime == "openvino":
                 return OpenVinoEmbedder(folder, card, self._workers)
             from twinrank.models.torch_runtime import TorchEmbedder, load_encoder
@@ -38,6 +46,8 @@ class Models:
         folder, card = self._prepared("reranker", name, None)
 
         def load() -> Reranker:
+            if card.runtime == "remote" and (remote := self._remote["reranker"]):
+                return RemoteReranker(remote, card)
             if card.runtime == "openvino":
                 return OpenVinoReranker(folder, card, self._workers)
             from twinrank.models.torch_runtime import TorchReranker, load_cross_encoder
@@ -51,10 +61,17 @@ class Models:
         folder, _ = self._prepared("embedder", name, revision)
         return self._once(("tokenizer", folder), lambda: load_tokenizer(folder))
 
+    def kept_free(self) -> AbstractContextManager[None]:
+        return self._workers.kept_free()
+
     def close(self) -> None:
         self._workers.close()
 
     def _prepared(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
+        remote = self._remote[kind]
+        # A collection of another revision stays on its own, so that vectors never mix.
+        if remote and remote.model == name and revision in (None, remote.revision):
+            return self._once((kind, "remote"), lambda: self._cache.fetch_remote(kind, remote))
         return self._once((kind, name, revision), lambda: self._cache.fetch(kind, name, revision))
 
     def _once(self, key: tuple[object, ...], load: Callable[[], Loaded]) -> Loaded:

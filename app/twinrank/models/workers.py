@@ -1,23 +1,31 @@
 """The threads that all models share: one a core, with searches served first."""
 
+import heapq
 import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from enum import IntEnum
-from queue import PriorityQueue
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
+
+from twinrank.load import allowance
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+# However many searches there are, bulk work takes a step this often.
+_BULK_PATIENCE_SECONDS = 0.25
 
 
 class Priority(IntEnum):
     QUERY = 0
     RERANK = 1
     BULK = 2
-    STOP = 3
 
 
 def usable_cores() -> int:
@@ -29,33 +37,77 @@ def usable_cores() -> int:
 class Workers:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._queue: PriorityQueue[tuple[Priority, int, Any]] = PriorityQueue()
+        self._changed = threading.Condition()
+        self._urgent: list[tuple[Priority, int, Callable[[], None]]] = []
+        self._bulk: deque[Callable[[], None]] = deque()
         self._arrival = itertools.count()
+        self._searches = 0
+        self._bulk_due = 0.0
+        self._closing = False
         self._threads = [
             threading.Thread(target=self._work, name="inference", daemon=True) for _ in range(count)
         ]
         for thread in self._threads:
             thread.start()
 
+    @contextmanager
+    def kept_free(self) -> Iterator[None]:
+        """Hold bulk work back, so that a search finds the cores free between its stages too."""
+        with self._changed:
+            self._searches += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._searches -= 1
+                if self._bulk:
+                    self._changed.notify_all()
+
     def map(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], priority: Priority
     ) -> list[Outcome]:
+        """Items that are still waiting when the request's time is up are dropped."""
+        budget = allowance()
+
+        def run(item: Item, future: Future[Outcome]) -> None:
+            try:
+                budget.check()
+                future.set_result(function(item))
+            except Exception as error:
+                future.set_exception(error)
+
         futures: list[Future[Outcome]] = []
         for item in items:
             futures.append(Future())
-            self._queue.put((priority, next(self._arrival), (futures[-1], function, item)))
+            task: Callable[[], None] = partial(run, item, futures[-1])
+            with self._changed:
+                if priority == Priority.BULK:
+                    self._bulk.append(task)
+                else:
+                    heapq.heappush(self._urgent, (priority, next(self._arrival), task))
+                self._changed.notify()
         return [future.result() for future in futures]
 
     def close(self) -> None:
-        for _ in self._threads:
-            self._queue.put((Priority.STOP, next(self._arrival), None))
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
         for thread in self._threads:
             thread.join()
 
     def _work(self) -> None:
-        while task := self._queue.get()[2]:
-            future, function, item = task
-            try:
-                future.set_result(function(item))
-            except Exception as error:
-                future.set_exception(error)
+        while task := self._next():
+            task()
+
+    def _next(self) -> Callable[[], None] | None:
+        with self._changed:
+            while True:
+                now = time.monotonic()
+                if self._bulk and (now >= self._bulk_due or not (self._urgent or self._searches)):
+                    self._bulk_due = now + _BULK_PATIENCE_SECONDS
+                    return self._bulk.popleft()
+                if self._urgent:
+                    return heapq.heappop(self._urgent)[2]
+                if self._closing and not self._bulk:
+                    return None
+                self._changed.wait(self._bulk_due - now if self._bulk else None)

@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.evaluation import (
     NDCG,
     AbstentionRates,
@@ -92,6 +93,8 @@ def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) ->
     took = inquiry.stopwatch.milliseconds
     fused = took("retrieval") + took("fusion")
     times = took("sparse"), took("dense"), fused, fused + took("rerank")
+    if failed := inquiry.stopwatch.degraded:
+        raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
     confidence = inquiry.confidence(ranking)
     inquiry.forget_passages()
     return _Played(

@@ -61,8 +61,9 @@ class Inquiry:
         )
         if reranker is None or not len(fused_order):
             return fused
-        with self.stopwatch.stage("rerank"):
+        with self.stopwatch.dispensable("rerank"):
             return rerank(candidates, fused, settings, quota, partial(self._judge, reranker))
+        return fused
 
     def shallower(self, depth: int) -> "Inquiry":
         """What a search to a lesser depth would have found. It shares this one's logits."""

@@ -2,7 +2,10 @@
 
 import math
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +15,9 @@ from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
 from twinrank.domain.search import Answer, ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.index.indexes import Indexes
+from twinrank.index.snapshot import Snapshot
+from twinrank.load import allowance
+from twinrank.metrics import Metrics
 from twinrank.models.base import Reranker
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
@@ -32,6 +38,7 @@ from twinrank.store.collections import CollectionRecord
 _FAN_OUT_THREADS = 16
 _BUDGET_CHOICES = 8
 _SHARED_DEPTH = 1.6
+_RERANK_LESS, _RERANK_NOTHING = 1 / 4, 1 / 2
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,11 @@ class Search:
 
 
 class Pipeline:
-    def __init__(self, indexes: Indexes, models: Models, profiles: Profiles, trail: Trail) -> None:
-        self._indexes = indexes
+    def __init__(
+        self, indexes: Indexes, models: Models, profiles: Profiles, trail: Trail, metrics: Metrics
+    ) -> None:
+        self._snapshot_of: Callable[[CollectionRecord], Snapshot] = indexes.snapshot
+        self._metrics = metrics
         self._models = models
         self._profiles = profiles
         self._trail = trail
@@ -55,7 +65,9 @@ class Pipeline:
     def search(
         self, caller: Caller, collection: CollectionRecord, request: SearchRequest
     ) -> SearchReply:
-        reply = self.run(caller, collection, request).reply
+        with self._models.kept_free():
+            reply = self.run(caller, collection, request).reply
+        self._metrics.count_search(reply)
         self._trail.record_read(
             caller, collection.name, "searched", reply.search_id, request, reply.results,
             query=request.query, queries=request.queries, answerable=reply.answerable,
@@ -63,7 +75,7 @@ class Pipeline:
         return reply
 
     def read(self, caller: Caller, collection: CollectionRecord, request: ReadRequest) -> ReadReply:
-        scope, _ = open_scope(self._indexes, caller, collection, request)
+        scope, _ = open_scope(self._snapshot_of, caller, collection, request)
         passages = read_around(scope, request)
         self._trail.record_read(
             caller, collection.name, "read", request.passage_id, request, passages
@@ -75,7 +87,9 @@ class Pipeline:
         if request.explain:
             caller.require(Action.REVIEW)
         profile = self.profile(collection, request.profile)
+        allowance().check()
         settings = _adjusted(self.settings(caller, profile, request.overrides), request)
+        settings = _eased(settings, stopwatch)
         inquiries, warnings = self.inquire(caller, collection, request, settings, stopwatch)
         rankings = self._rank(inquiries, settings, request)
 
@@ -87,9 +101,8 @@ class Pipeline:
         hits = [hit for hit in hits if hit.score >= (request.min_score or 0)]
         fitted = None
         if request.max_tokens is not None:
-            tokenizer = self._models.tokenizer(
-                collection.generation.name, collection.generation.revision
-            )
+            generation = inquiries[0].scope.generation
+            tokenizer = self._models.tokenizer(generation.name, generation.revision)
 
             def tokens(text: str) -> int:
                 return len(tokenizer.encode(text, add_special_tokens=False))
@@ -114,6 +127,7 @@ class Pipeline:
             context=fitted,
             unmatched_identifiers=list(dict.fromkeys(unmatched)),
             corrections={typed: read for q in questions for typed, read in q.corrections.items()},
+            degraded=sorted(stopwatch.degraded),
             warnings=warnings,
             search_id=uuid.uuid4().hex,
             profile=ProfileVersion(name=profile.name, version=profile.version),
@@ -130,15 +144,21 @@ class Pipeline:
         stopwatch: Stopwatch,
     ) -> tuple[list[Inquiry], list[str]]:
         """The candidates for each query, and warnings about the request."""
-        scope, warnings = open_scope(self._indexes, caller, collection, request)
+        scope, warnings = open_scope(self._snapshot_of, caller, collection, request)
         scope = scope.without_passages(request.exclude)
-        embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
+        embedder = self._models.embedder(scope.generation.name, scope.generation.revision)
         quota = Quota(_choices(request), request.per_document)
         retriever = Retriever(
             scope, embedder, self._fan_out, settings, quota, request.mode, stopwatch
         )
         queries = [standalone(request.query, request.history), *request.queries]
         return retriever.inquire(queries), warnings
+
+    def over(self, snapshot: Snapshot) -> "Pipeline":
+        """The same pipeline, searching this snapshot whatever the collection."""
+        other = copy(self)
+        other._snapshot_of = lambda _: snapshot
+        return other
 
     def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
         return self._profiles.get(name or collection.settings.profile)
@@ -166,7 +186,8 @@ class Pipeline:
         reranker = self.reranker(settings)
         quota = Quota(math.ceil(_choices(request) / len(inquiries)), request.per_document)
         others = [
-            self._fan_out.submit(each.rank, settings, quota, reranker) for each in inquiries[1:]
+            self._fan_out.submit(copy_context().run, each.rank, settings, quota, reranker)
+            for each in inquiries[1:]
         ]
         return [inquiries[0].rank(settings, quota, reranker), *(each.result() for each in others)]
 
@@ -186,3 +207,13 @@ def _adjusted(settings: RankingSettings, request: SearchRequest) -> RankingSetti
     if not rerank:
         return settings
     return settings.model_copy(update={"rerank": settings.rerank.model_copy(update=rerank)})
+
+
+def _eased(settings: RankingSettings, stopwatch: Stopwatch) -> RankingSettings:
+    """As the server fills up, rerank less, and then not at all."""
+    pressure = allowance().pressure
+    if not settings.rerank.enabled or pressure <= _RERANK_LESS:
+        return settings
+    stopwatch.degraded.add("rerank")
+    less = {"depth": 1} if pressure <= _RERANK_NOTHING else {"enabled": False}
+    return settings.with_values({f"rerank.{key}": value for key, value in less.items()})

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.profiles import RankingSettings
 from twinrank.domain.search import Mode
 from twinrank.index.snapshot import Scope
+from twinrank.load import allowance
 from twinrank.models.base import Embedder, Floats, ModelCard
 from twinrank.search import identifier_rule
 from twinrank.search.candidates import (
@@ -50,13 +53,20 @@ class Retriever:
     def inquire(self, queries: Sequence[str]) -> list[Inquiry]:
         # Most queries need no mending, so the slower side starts on them as typed.
         typed = [query for query in queries if not is_long(query)]
-        dense_side = self.fan_out.submit(self._by_meaning, typed)
+        dense_side = self.fan_out.submit(copy_context().run, self._by_meaning, typed)
         synonyms = self.settings.vocabulary.synonyms
         with self.stopwatch.stage("analysis"):
             questions = [understand(query, self.scope, synonyms) for query in queries]
         by_words = list(map(self._by_words, questions))
         nearest = self._by_meaning([q.text for q in questions if q.text not in typed])
         nearest |= dense_side.result()
+        allowance().check()
+        if self.stopwatch.degraded >= (
+            {"sparse", "dense"} if self.mode == "hybrid" else {self.mode}
+        ):
+            raise Unavailable(
+                "retrieval failed; the server's log has the cause", code="retrieval_failed"
+            )
         return [
             self._join(question, *found, *nearest.get(question.text, (None, {})))
             for question, found in zip(questions, by_words, strict=True)
@@ -65,18 +75,20 @@ class Retriever:
     def _by_meaning(self, texts: list[str]) -> dict[str, Nearest]:
         if self.mode == "sparse" or not texts:
             return {}
-        with self.stopwatch.stage("dense"):
+        with self.stopwatch.dispensable("dense"):
             vectors = self.embedder.embed_queries(texts)
             hits = (self._enough(partial(self.scope.vector_search, v)) for v in vectors)
             return dict(zip(texts, zip(vectors, hits, strict=True), strict=True))
+        return {}
 
     def _by_words(self, question: Question) -> tuple[Hits, Hits]:
         """BM25's hits, and the lifts for identifiers."""
         if self.mode == "dense":
             return {}, {}
-        with self.stopwatch.stage("sparse"):
+        with self.stopwatch.dispensable("sparse"):
             hits = self._enough(partial(self.scope.keyword_search, question.keywords))
             return hits, identifier_rule.lifts(question.mentions, self.scope)
+        return {}, {}
 
     def _enough(self, search: Callable[[int], Hits]) -> Hits:
         """Hits to the profile's depth, and past it if a few long documents crowd the rest out."""
@@ -108,7 +120,11 @@ class Retriever:
         # Each side then scores what only the other found. Rank fusion alone has no use for it.
         if vector is not None:
             dense.scores[~dense.found] = scope.cosines(rows[~dense.found], vector)
-        if self.mode == "hybrid" and (settings.rerank.enabled or settings.fusion.method != "rrf"):
+        if (
+            self.mode == "hybrid"
+            and keyword_hits
+            and (settings.rerank.enabled or settings.fusion.method != "rrf")
+        ):
             unscored = rows[~sparse.found]
             rescored = scope.keyword_scores(question.keywords, unscored.tolist())
             sparse.scores[~sparse.found] = _column(unscored, rescored, 0)

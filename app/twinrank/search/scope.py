@@ -1,5 +1,6 @@
 """The one place where a caller and a request become the passages they may reach."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from twinrank.auth.caller import Action, Caller
@@ -10,13 +11,15 @@ from twinrank.domain.locales import LOCALE_FIELD, by_preference
 from twinrank.domain.metadata import presence_fact
 from twinrank.domain.search import Audience
 from twinrank.domain.validity import valid_at
-from twinrank.index.indexes import Indexes
-from twinrank.index.snapshot import Scope
+from twinrank.index.snapshot import Scope, Snapshot
 from twinrank.store.collections import CollectionRecord
 
 
 def open_scope(
-    indexes: Indexes, caller: Caller, collection: CollectionRecord, audience: Audience
+    snapshot_of: Callable[[CollectionRecord], Snapshot],
+    caller: Caller,
+    collection: CollectionRecord,
+    audience: Audience,
 ) -> tuple[Scope, list[str]]:
     """The scope, and warnings about the request that tell nothing of hidden documents."""
     caller.require(Action.SEARCH, collection.name)
@@ -25,7 +28,7 @@ def open_scope(
         caller.confinement,
         valid_at(datetime.now(UTC)),
     )
-    scope = permitted = Scope.of(indexes.snapshot(collection)).where(AllOf(rules))
+    scope = permitted = Scope.of(snapshot_of(collection)).where(AllOf(rules))
     warnings = []
     if audience.filter:
         scope = scope.where(parse_filter(audience.filter))

@@ -1,16 +1,20 @@
-"""Times the stages of one search."""
+"""Times the stages of one search, and notes those that it did without."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from twinrank.domain.search import Timings
+from twinrank.domain.search import Stage, Timings
+
+log = logging.getLogger(__name__)
 
 
 class Stopwatch:
     def __init__(self) -> None:
         self._start = time.perf_counter()
+        self.degraded: set[Stage] = set()
         self._seconds: dict[str, float] = defaultdict(float)
         self._counted_until: dict[str, float] = defaultdict(float)
 
@@ -22,6 +26,17 @@ class Stopwatch:
         end = time.perf_counter()
         self._seconds[name] += end - max(start, self._counted_until[name])
         self._counted_until[name] = end
+
+    @contextmanager
+    def dispensable(self, name: Stage) -> Iterator[None]:
+        """A stage whose failure the search can outlive."""
+        try:
+            with self.stage(name):
+                yield
+        except Exception as error:
+            if getattr(error, "code", None) != "deadline_passed":
+                log.exception("A search goes on without its %s stage", name)
+            self.degraded.add(name)
 
     def lap(self, name: str) -> None:
         """Record the time since the start."""

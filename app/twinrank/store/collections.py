@@ -13,7 +13,7 @@ from twinrank.store.schema import collections, documents, generations
 
 
 class Generation(BaseModel, frozen=True):
-    """The exact model behind a set of vectors. Vectors of two generations never meet."""
+    """The exact model and cut behind a set of vectors. Vectors of two generations never meet."""
 
     id: str
     name: str
@@ -22,6 +22,8 @@ class Generation(BaseModel, frozen=True):
     dimension: int
     query_prompt: str
     passage_prompt: str
+    language: str
+    max_tokens: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class CollectionRecord:
     epoch: str
     head: int
     """The sequence number of the latest change."""
+    last_revision: int
+    """That of the latest change to a document that was there already."""
+    compactions: int
+    previous_generation_id: str | None
 
 
 _SELECT = sa.select(collections, generations.c.model).join(
@@ -44,7 +50,17 @@ _BY_NAME = _SELECT.where(collections.c.name == sa.bindparam("name"))
 def _record(row: sa.Row[Any]) -> CollectionRecord:
     settings = CollectionSettings.model_validate(row.settings)
     generation = Generation.model_validate(row.model)
-    return CollectionRecord(row.id, row.name, settings, generation, row.epoch, row.head)
+    return CollectionRecord(
+        row.id,
+        row.name,
+        settings,
+        generation,
+        row.epoch,
+        row.head,
+        row.last_revision,
+        row.compactions,
+        row.previous_generation_id,
+    )
 
 
 def _missing(name: str) -> NotFound:
@@ -89,6 +105,8 @@ def create(
             generation_id=generation.id,
             epoch=uuid.uuid4().hex,
             head=0,
+            last_revision=0,
+            compactions=0,
             next_row=0,
             next_ticket=0,
         )
@@ -116,7 +134,7 @@ def delete(connection: sa.Connection, record: CollectionRecord) -> None:
 def reserve(
     connection: sa.Connection,
     record: CollectionRecord,
-    counter: Literal["head", "next_row", "next_ticket"],
+    counter: Literal["head", "next_row", "next_ticket", "compactions"],
     count: int,
 ) -> int:
     """Advance a counter by `count`, and return its value before."""
@@ -128,6 +146,11 @@ def reserve(
     if after is None:
         raise _missing(record.name)
     return after - count
+
+
+def note_revision(connection: sa.Connection, record: CollectionRecord) -> None:
+    this = collections.update().where(collections.c.id == record.id)
+    connection.execute(this.values(last_revision=collections.c.head))
 
 
 def describe(connection: sa.Connection, record: CollectionRecord) -> Collection:

@@ -129,12 +129,21 @@ def changed_since(
 
 
 def put(
-    connection: sa.Connection, collection: CollectionRecord, batch: Sequence[Chunked], actor: str
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    batch: Sequence[Chunked],
+    actor: str,
+    *,
+    recut: bool = False,
 ) -> None:
-    """Add or replace documents. Their vectors must be in the store already."""
+    """Add or replace documents. Their vectors must be in the store already.
+
+    A `recut` changes no document, so searches need not wait for it; and it keeps the old vectors.
+    """
     if not batch:
         return
     rules = {each.document.id: each.document.access for each in batch}
+    revises = not recut and existing(connection, collection, list(rules))
     retired = _remove(connection, collection, rules, actor)
     row = collections.reserve(
         connection, collection, "next_row", sum(len(each.passages) for each in batch)
@@ -160,13 +169,18 @@ def put(
     connection.execute(documents.insert().values(collection_id=collection.id), document_rows)
     if passage_rows:
         connection.execute(passages.insert().values(collection_id=collection.id), passage_rows)
-    vectors.drop_unused(connection, collection, retired)
+    if revises:
+        _revised(connection, collection, retired)
 
 
 def delete(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str], actor: str
 ) -> None:
-    retired = _remove(connection, collection, dict.fromkeys(ids), actor)
+    _revised(connection, collection, _remove(connection, collection, dict.fromkeys(ids), actor))
+
+
+def _revised(connection: sa.Connection, collection: CollectionRecord, retired: set[bytes]) -> None:
+    collections.note_revision(connection, collection)
     vectors.drop_unused(connection, collection, retired)
 
 

@@ -1,22 +1,28 @@
-"""The one table of jobs."""
+"""The one table of jobs. A running job is leased, so it outlives the process that took it."""
 
 import uuid
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from twinrank.domain.errors import Conflict, NotFound
+from twinrank.domain import limits
+from twinrank.domain.errors import Conflict, NotFound, Unavailable
 from twinrank.domain.jobs import Job, JobError, JobStatus
 from twinrank.store import collections as collection_store
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.schema import collections, jobs, pending_documents
+
+LEASE = timedelta(seconds=15)
 
 
 class JobRecord(Job):
     collection_id: str
     ticket: int
     """Its place among the collection's jobs, in the order they were accepted."""
+    lease: str
+    """New at each claim, so a runner that lost the job can no longer write for it."""
     params: dict[str, Any]
 
 
@@ -24,19 +30,26 @@ _SELECT = sa.select(jobs, collections.c.name.label("collection")).join(collectio
 _UNFINISHED = jobs.c.status.in_(("queued", "running"))
 
 
-def _first(connection: sa.Connection, select: sa.Select[Any]) -> JobRecord | None:
-    row = connection.execute(select.limit(1)).mappings().first()
-    return JobRecord.model_validate(dict(row)) if row else None
-
-
 def missing(job_id: str) -> NotFound:
     return NotFound(f"there is no job {job_id!r}", code="job_not_found")
 
 
+def _records(connection: sa.Connection, select: sa.Select[Any]) -> list[JobRecord]:
+    return [JobRecord.model_validate(dict(row)) for row in connection.execute(select).mappings()]
+
+
 def get(connection: sa.Connection, job_id: str) -> JobRecord:
-    if job := _first(connection, _SELECT.where(jobs.c.id == job_id)):
+    for job in _records(connection, _SELECT.where(jobs.c.id == job_id)):
         return job
     raise missing(job_id)
+
+
+def unfinished(connection: sa.Connection, collection: CollectionRecord) -> list[Job]:
+    """Without their parameters, which can be large."""
+    columns = (column for column in jobs.c if column.name not in ("params", "result"))
+    select = sa.select(*columns).where(jobs.c.collection_id == collection.id, _UNFINISHED)
+    rows = connection.execute(select.order_by(jobs.c.ticket)).mappings()
+    return [Job(**row, collection=collection.name) for row in rows]
 
 
 def create(
@@ -46,7 +59,12 @@ def create(
     params: dict[str, Any],
     status: JobStatus = "queued",
 ) -> JobRecord:
-    job_id = uuid.uuid4().hex
+    waiting = sa.select(sa.func.count()).where(jobs.c.collection_id == collection.id, _UNFINISHED)
+    if status == "queued" and (connection.scalar(waiting) or 0) >= limits.QUEUED_JOBS:
+        raise Unavailable(
+            "too many jobs are queued; try again later", code="overloaded", retry_after=10
+        )
+    job_id, now = uuid.uuid4().hex, datetime.now(UTC)
     connection.execute(
         jobs.insert().values(
             id=job_id,
@@ -54,32 +72,66 @@ def create(
             ticket=collection_store.reserve(connection, collection, "next_ticket", 1),
             kind=kind,
             status=status,
+            paused=False,
             progress=0,
-            created_at=datetime.now(UTC),
+            created_at=now,
+            lease=uuid.uuid4().hex,
+            free_at=now + LEASE if status == "running" else now - LEASE,
             params=params,
         )
     )
     return get(connection, job_id)
 
 
-def next_queued(connection: sa.Connection, kind: str) -> JobRecord | None:
-    """The oldest job that is first in its collection's queue."""
-    other = jobs.alias()
-    ahead = sa.exists().where(
-        other.c.collection_id == jobs.c.collection_id,
-        other.c.kind == kind,
-        other.c.status == "queued",
-        other.c.ticket < jobs.c.ticket,
+def waits_for_earlier(job_id: str | sa.ColumnElement[Any]) -> sa.Exists:
+    """Whether an earlier job has yet to write one of this job's documents."""
+    mine, theirs = pending_documents.alias(), pending_documents.alias()
+    return sa.exists().where(
+        mine.c.job_id == job_id,
+        theirs.c.collection_id == mine.c.collection_id,
+        theirs.c.document_id == mine.c.document_id,
+        theirs.c.ticket < mine.c.ticket,
     )
-    queued = _SELECT.where(jobs.c.status == "queued", jobs.c.kind == kind, ~ahead)
-    return _first(connection, queued.order_by(jobs.c.created_at))
+
+
+def claimable(kind: str) -> sa.Select[Any]:
+    """The oldest job that is queued, or whose lease has run out."""
+    free = jobs.c.free_at <= datetime.now(UTC)
+    ready = _UNFINISHED, jobs.c.kind == kind, ~jobs.c.paused, free, ~waits_for_earlier(jobs.c.id)
+    return sa.select(jobs.c.id).where(*ready).order_by(jobs.c.created_at).limit(1)
+
+
+def claim(connection: sa.Connection, kind: str) -> JobRecord | None:
+    if job_id := connection.scalar(claimable(kind).with_for_update(skip_locked=True, of=jobs)):
+        taken = {
+            "status": "running",
+            "lease": uuid.uuid4().hex,
+            "free_at": datetime.now(UTC) + LEASE,
+        }
+        connection.execute(jobs.update().where(jobs.c.id == job_id).values(taken))
+        return get(connection, job_id)
+    return None
+
+
+def renew(connection: sa.Connection, leases: Iterable[str]) -> None:
+    held = jobs.update().where(jobs.c.lease.in_(leases), jobs.c.status == "running")
+    connection.execute(held.values(free_at=datetime.now(UTC) + LEASE))
+
+
+def _while_held(job: JobRecord) -> sa.Update:
+    return jobs.update().where(jobs.c.id == job.id, jobs.c.lease == job.lease, _UNFINISHED)
 
 
 def update(connection: sa.Connection, job: JobRecord, **values: Any) -> None:
-    """Change an unfinished job. Raises `Conflict` once it is cancelled."""
-    unfinished = jobs.update().where(jobs.c.id == job.id, _UNFINISHED)
-    if not connection.execute(unfinished.values(**values)).rowcount:
+    """Change an unfinished job. Raises `Conflict` once it is cancelled or another's."""
+    if not connection.execute(_while_held(job).values(**values)).rowcount:
         raise Conflict("the job was cancelled, or its collection deleted", code="job_cancelled")
+
+
+def requeue(connection: sa.Connection, job: JobRecord, delay: timedelta, **values: Any) -> None:
+    """Give the job up. Whoever was running it can no longer write for it."""
+    queued = {"status": "queued", "lease": uuid.uuid4().hex, "free_at": datetime.now(UTC) + delay}
+    connection.execute(_while_held(job).values(queued | values))
 
 
 def settle(connection: sa.Connection, job: JobRecord, result: dict[str, Any]) -> None:
@@ -95,26 +147,33 @@ def finish(
     result: dict[str, Any] | None = None,
     error: JobError | None = None,
 ) -> None:
+    outcome = {
+        "status": status,
+        "result": result,
+        "error": error and error.model_dump(),
+        "params": {"actor": job.params.get("actor")},
+    }
     progress = {"progress": 1} if status == "succeeded" else {}
-    connection.execute(
-        jobs.update()
-        .where(jobs.c.id == job.id, _UNFINISHED)
-        .values(status=status, result=result, error=error and error.model_dump(), params={})
-        .values(progress)
-    )
-    _release_documents(connection, job)
+    if connection.execute(_while_held(job).values(outcome | progress)).rowcount:
+        _release_documents(connection, job)
 
 
 def delete(connection: sa.Connection, job: JobRecord) -> None:
     connection.execute(jobs.delete().where(jobs.c.id == job.id))
 
 
-def requeue_interrupted(connection: sa.Connection) -> None:
-    connection.execute(jobs.update().where(jobs.c.status == "running").values(status="queued"))
+def end_leases(connection: sa.Connection) -> None:
+    running = jobs.update().where(jobs.c.status == "running")
+    connection.execute(running.values(status="queued", free_at=datetime.now(UTC)))
 
 
 def forget_finished(connection: sa.Connection, before: datetime) -> None:
     connection.execute(jobs.delete().where(~_UNFINISHED, jobs.c.created_at < before))
+
+
+def forget_results(connection: sa.Connection, collection: CollectionRecord, kind: str) -> None:
+    ours = jobs.c.collection_id == collection.id
+    connection.execute(jobs.delete().where(~_UNFINISHED, ours, jobs.c.kind == kind))
 
 
 def _release_documents(connection: sa.Connection, job: JobRecord) -> None:

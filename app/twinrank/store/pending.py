@@ -73,14 +73,3 @@ def withdraw(connection: sa.Connection, collection: CollectionRecord, document_i
         connection.execute(pending.delete().where(_of_document(collection, document_id))).rowcount
         > 0
     )
-
-
-def has_earlier(connection: sa.Connection, job: JobRecord) -> bool:
-    """Whether an earlier job has yet to write one of this job's documents."""
-    mine = pending.alias()
-    earlier = sa.exists().where(
-        pending.c.collection_id == job.collection_id,
-        pending.c.document_id.in_(sa.select(mine.c.document_id).where(mine.c.job_id == job.id)),
-        pending.c.ticket < job.ticket,
-    )
-    return bool(connection.scalar(sa.select(earlier)))

@@ -41,9 +41,12 @@ collections = sa.Table(
     _required("name", sa.Text, unique=True),
     _required("settings", sa.JSON),
     _required("generation_id", sa.Text),
+    sa.Column("previous_generation_id", sa.Text),
     _required("epoch", sa.Text),
     # Counters live on this row, whose lock orders them; database sequences commit out of order.
     _required("head", sa.BigInteger),
+    _required("last_revision", sa.BigInteger),
+    _required("compactions", sa.BigInteger),
     _required("next_row", sa.BigInteger),
     _required("next_ticket", sa.BigInteger),
 )
@@ -109,6 +112,9 @@ jobs = sa.Table(
     _required("ticket", sa.BigInteger),
     _required("kind", sa.Text),
     _required("status", sa.Text, index=True),
+    _required("paused", sa.Boolean),
+    _required("lease", sa.Text),
+    _required("free_at", Moment),
     _required("progress", sa.Float),
     _required("created_at", Moment),
     _required("params", sa.JSON),

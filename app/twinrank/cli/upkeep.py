@@ -1,0 +1,110 @@
+"""`twinrank reindex` and `twinrank compact`."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import CollectionOption, JsonFlag
+from twinrank.cli.output import complain, print_json, progress_bar, say
+from twinrank.cli.tune import print_comparison
+from twinrank.client import Client
+from twinrank.domain.errors import NotFound
+from twinrank.domain.jobs import Job
+from twinrank.domain.reindex import ReindexRequest, ReindexResult
+from twinrank.domain.shapes import Reply
+
+
+def reindex(
+    collection: CollectionOption,
+    model: Annotated[str | None, typer.Option(help="The new embedding model.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="The new passage size.")] = None,
+    language: Annotated[str | None, typer.Option(help="The new language, or multi.")] = None,
+    questions: Annotated[
+        Path | None, typer.Option(exists=True, help="Compare before switching.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Switch even if it ranks worse.")] = False,
+    rate: Annotated[float | None, typer.Option(help="The most passages a second.")] = None,
+    window: Annotated[str | None, typer.Option(help="In UTC, such as 22:00-06:00.")] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate the time.")] = False,
+    wait: Annotated[bool, typer.Option(help="Follow the job to its end.")] = True,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Undo the last switch.")] = False,
+    drop_old: Annotated[bool, typer.Option("--drop-old", help="Free the old vectors.")] = False,
+    pause: Annotated[
+        bool | None, typer.Option("--pause/--resume", help="The one under way.")
+    ] = None,
+    cancel: Annotated[bool, typer.Option("--cancel", help="The one under way.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change a collection's model, chunking or language, while it goes on serving."""
+    from twinrank.quality.labels import read_questions
+
+    with connect() as client:
+        if drop_old:
+            client.drop_old_vectors(collection)
+            return _done({"dropped": True}, "The old vectors are dropped.", as_json)
+        if cancel or pause is not None:
+            under_way = _under_way(client, collection).id
+            job = client.cancel(under_way) if cancel else client.pause(under_way, bool(pause))
+            return _done(job, f"The reindex is {'paused' if job.paused else job.status}.", as_json)
+        request = ReindexRequest.checked(
+            embedding_model=model,
+            chunking=max_tokens and {"max_tokens": max_tokens},
+            language=language,
+            rollback=rollback,
+            force=force,
+            passages_per_second=rate,
+            window=window,
+        )
+        if not rollback:
+            guess = client.result(
+                client.reindex(collection, request.model_copy(update={"estimate": True})),
+                ReindexResult,
+            )
+            duration = timedelta(seconds=round(guess.estimated_seconds or 0))
+            if estimate:
+                return _done(guess, f"It would take about {duration}.", as_json)
+            typer.echo(f"This will take about {duration} of running time.", err=True)
+        asked = read_questions(questions) if questions else []
+        job = client.reindex(collection, request.model_copy(update={"questions": asked}))
+        if not wait:
+            return _done(job, f"Started as job {job.id}.", as_json)
+        with progress_bar("Re-embedding") as advance:
+            result = client.result(job, ReindexResult, advance)
+    (print_json if as_json else _print)(result)
+    raise typer.Exit(0 if result.switched else 1)
+
+
+def compact(collection: CollectionOption, as_json: JsonFlag = False) -> None:
+    """Remove deleted text from the store and the index files."""
+    with connect() as client, progress_bar("Compacting") as advance:
+        client.result(client.compact(collection), Reply, advance)
+    _done({"compacted": collection}, f"{collection} is compacted.", as_json)
+
+
+def _under_way(client: Client, collection: str) -> Job:
+    for job in client.jobs(collection):
+        if job.kind == "reindex":
+            return job
+    raise NotFound(f"no reindex of {collection} is under way")
+
+
+def _done(value: object, words: str, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(words)
+
+
+def _print(result: ReindexResult) -> None:
+    if comparison := result.comparison:
+        say(f"nDCG@10: {comparison.before:.3f} before, {comparison.after:.3f} after")
+        print_comparison(comparison, 5)
+    if not result.switched:
+        complain("it ranks worse, so nothing was switched; --force switches, reusing these vectors")
+        return
+    say(f"Now serving {result.embedding_model}. --rollback undoes it, until --drop-old.")
+    for warning in result.warnings:
+        say(f"- {warning}")

@@ -1,0 +1,104 @@
+"""Turns stored documents into index entries, facts and vectors."""
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from pathlib import Path
+
+import numpy as np
+import tantivy
+from pyroaring import BitMap
+
+from twinrank.domain.conditions import Fact, Measure
+from twinrank.domain.documents import Document
+from twinrank.domain.passages import PAGE_BREAK, StoredPassage
+from twinrank.index import sparse_schema
+from twinrank.index.dense import DenseIndex
+from twinrank.index.facts import FactIndex
+from twinrank.index.segment import KEYS
+from twinrank.index.snapshot import LANGUAGE_FIELD, Snapshot
+from twinrank.index.sparse import SparseIndex
+from twinrank.store.collections import Generation
+from twinrank.store.documents import Stored
+
+VectorSource = Callable[[Set[bytes]], Mapping[bytes, bytes]]
+
+
+class Builder:
+    """The next snapshot, in the making. The one that it starts from is never changed."""
+
+    def __init__(
+        self,
+        generation: Generation,
+        vectors: VectorSource,
+        folder: Path,
+        start: Snapshot | None = None,
+    ) -> None:
+        self._generation, self._vectors, self._folder = generation, vectors, folder
+        self.facts = start.facts if start else FactIndex()
+        self.live = start.live.copy() if start else BitMap()
+        self.dense = start.dense if start else DenseIndex()
+
+    def add_facts(
+        self, document: Document, language: str, rows: range
+    ) -> tuple[set[Fact], set[Measure]]:
+        facts, measures = document.describe()
+        facts.add((LANGUAGE_FIELD, language))
+        self.facts.add(document, rows, facts, measures)
+        self.live.add_range(rows.start, rows.stop)
+        return facts, measures
+
+    def add_vectors(self, page: list[Stored]) -> None:
+        hashes = [text_hash for stored in page for text_hash in stored.hashes]
+        known = self._vectors(set(hashes))
+        matrix = np.frombuffer(b"".join(map(known.__getitem__, hashes)), dtype="<f4")
+        keys = [
+            (row, int(passage.id, 16), stored.first_row)
+            for stored in page
+            for row, passage in zip(stored.rows, stored.passages, strict=True)
+        ]
+        matrix = matrix.reshape(-1, self._generation.dimension)
+        self.dense = self.dense.extended(np.array(keys, KEYS), matrix, self.live, self._folder)
+
+    def replace(
+        self, sparse: SparseIndex, ids: Iterable[str], pages: Iterable[list[Stored]]
+    ) -> None:
+        """Drop the documents with these ids, and add those on the pages, in order of their rows."""
+        self.live -= BitMap.union(BitMap(), *map(self.facts.rows_of, ids))
+
+        def entries() -> Iterator[tantivy.Document]:
+            for page in pages:
+                for stored in page:
+                    description = self.add_facts(stored.document, stored.language, stored.rows)
+                    yield from sparse_schema.entries(_passages(stored), *description)
+                self.add_vectors(page)
+
+        sparse.replace(ids, entries())
+
+    def snapshot(self, sequence: int, sparse: SparseIndex) -> Snapshot:
+        self.live.run_optimize()
+        return Snapshot(
+            sequence, self._generation, self.live, self.facts, sparse.reader(), self.dense
+        )
+
+
+def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
+    document = stored.document
+    page_ends = [match.start() for match in re.finditer(PAGE_BREAK, document.text)]
+    for row, passage in zip(stored.rows, stored.passages, strict=True):
+        yield (
+            row,
+            StoredPassage(
+                passage_id=passage.id,
+                document_id=document.id,
+                title=document.title,
+                section=passage.section,
+                text=document.text[passage.start : passage.end],
+                span=(passage.start, passage.end),
+                page=bisect(page_ends, passage.start) + 1 if page_ends else None,
+                url=document.url,
+                metadata=document.metadata,
+                context=passage.context,
+                language=stored.language,
+            ),
+        )

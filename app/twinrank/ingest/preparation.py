@@ -1,0 +1,63 @@
+"""Cuts and embeds documents in the way that one generation does."""
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from twinrank.domain.documents import Document
+from twinrank.domain.errors import Unavailable
+from twinrank.models.registry import Models
+from twinrank.store import vectors
+from twinrank.store.collections import Generation
+from twinrank.store.database import slices
+from twinrank.store.documents import Chunked
+from twinrank.text.chunking import Chunker
+from twinrank.text.detection import declared_language, language_of
+from twinrank.text.markup import indexed_text
+
+
+def _texts(each: Chunked) -> list[str]:
+    text = each.document.text
+    return [indexed_text(p.context, text[p.start : p.end]) for p in each.passages]
+
+
+class Preparer:
+    def __init__(self, models: Models, generation: Generation) -> None:
+        self._models = models
+        self._generation = generation
+
+    def chunk(self, document: Document, earlier: Chunked | None = None) -> Chunked:
+        """`earlier` is a version that this generation cut, which may spare cutting it again."""
+        generation = self._generation
+        if earlier and (earlier.document.title, earlier.document.text) == (
+            document.title,
+            document.text,
+        ):
+            same = declared_language(document) == declared_language(earlier.document)
+            language = earlier.language if same else language_of(document, generation.language)
+            return replace(earlier, document=document, language=language)
+        tokenizer = self._models.tokenizer(generation.name, generation.revision)
+        passages = Chunker(tokenizer, generation.max_tokens).split(document)
+        chunked = Chunked(document, passages, [], language_of(document, generation.language))
+        chunked.hashes.extend(map(vectors.key_for, _texts(chunked)))
+        return chunked
+
+    def embed_missing(
+        self, batch: Iterable[Chunked], known: Container[bytes], at_once: int
+    ) -> Iterator[dict[bytes, bytes]]:
+        """The vectors that are not known yet, by text hash, a few at a time."""
+        generation = self._generation
+        missing = {
+            text_hash: text
+            for each in batch
+            if not all(map(known.__contains__, each.hashes))
+            for text_hash, text in zip(each.hashes, _texts(each), strict=True)
+            if text_hash not in known
+        }
+        for some in slices(list(missing), at_once):
+            embedder = self._models.embedder(generation.name, generation.revision)
+            matrix = embedder.embed_passages([missing[text_hash] for text_hash in some])
+            if matrix.shape[1] != generation.dimension or not np.isfinite(matrix).all():
+                raise Unavailable(f"{generation.name} gave unusable vectors", code="model_failed")
+            yield dict(zip(some, map(np.ndarray.tobytes, matrix.astype("<f4")), strict=True))

@@ -1,0 +1,1 @@
+"""Work on a whole collection while it serves: re-embedding and compaction."""

@@ -1,0 +1,120 @@
+"""Builds a new generation's passages and vectors beside the ones that serve."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from twinrank.index.builder import Builder
+from twinrank.index.snapshot import Snapshot
+from twinrank.index.sparse import SparseIndex
+from twinrank.ingest.preparation import Preparer
+from twinrank.store import collections, documents, vectors
+from twinrank.store.collections import CollectionRecord, Generation
+from twinrank.store.database import Database, slices
+from twinrank.store.documents import Chunked, Stored
+
+Transaction = Callable[[], AbstractContextManager[sa.Connection]]
+
+_PAGE_DOCUMENTS = 100
+_EMBED_AT_ONCE = 16
+
+
+class Staging:
+    """Vectors are stored as they are made, so after a crash only the cutting is done again."""
+
+    def __init__(
+        self, collection: CollectionRecord, target: Generation, preparer: Preparer
+    ) -> None:
+        self._collection, self._target, self._preparer = collection, target, preparer
+        current = collection.generation
+        self.recuts = (target.max_tokens, target.language) != (current.max_tokens, current.language)
+        self._recut: dict[str, Chunked] = {}
+        self._sequence = 0
+
+    def advance(
+        self, read: Transaction, write: Transaction, on_progress: Callable[[float, int], None]
+    ) -> int:
+        """Take in the changes since the last call, and return how many there were.
+
+        `on_progress` gets the share done, and the number of passages just embedded.
+        """
+        with read() as connection:
+            head = collections.refresh(connection, self._collection).head
+            changed = documents.changed_since(connection, self._collection, self._sequence)
+        for number, ids in enumerate(slices(changed, _PAGE_DOCUMENTS)):
+            share = number * _PAGE_DOCUMENTS / len(changed)
+            on_progress(share, 0)
+            with read() as connection:
+                page: Sequence[Chunked] = list(
+                    documents.load(connection, self._collection, ids).values()
+                )
+            if self.recuts:
+                page = [self._preparer.chunk(each.document) for each in page]
+                for document_id in ids:
+                    self._recut.pop(document_id, None)
+                self._recut |= {each.document.id: each for each in page}
+            self._embed(page, read, write, partial(on_progress, share))
+        self._sequence = head
+        return len(changed)
+
+    def install(self, connection: sa.Connection, actor: str) -> None:
+        """Within the switch's transaction: finish what is left, and put the new passages in."""
+
+        def same() -> AbstractContextManager[sa.Connection]:
+            return nullcontext(connection)
+
+        self.advance(same, same, lambda *_: None)
+        for page in slices(list(self._recut.values())):
+            # A vector goes when its text leaves the collection, even if a new passage shares it.
+            self._embed(page, same, same, lambda _: None)
+            documents.put(connection, self._collection, page, actor, recut=True)
+
+    @contextmanager
+    def preview(self, database: Database) -> Iterator[Snapshot]:
+        """Throwaway indexes of the collection as it would be."""
+        with tempfile.TemporaryDirectory() as scratch, database.read() as connection:
+            builder = Builder(
+                self._target, partial(vectors.known, connection, self._target.id), Path(scratch)
+            )
+            sparse = SparseIndex(Path(scratch, "sparse"))
+            builder.replace(sparse, [], self._pages(connection))
+            sparse.close_writer()
+            snapshot = builder.snapshot(self._sequence, sparse)
+        yield snapshot
+
+    def _pages(self, connection: sa.Connection) -> Iterator[list[Stored]]:
+        row = 0
+        for ids in slices(
+            documents.changed_since(connection, self._collection, 0), _PAGE_DOCUMENTS
+        ):
+            loaded = documents.load(connection, self._collection, ids)
+            staged = [self._recut.get(key, each) for key, each in loaded.items()]
+            known = vectors.known(
+                connection, self._target.id, {h for each in staged for h in each.hashes}
+            )
+            page = []
+            # What was written in the last moment has no vectors yet.
+            for each in (each for each in staged if known.keys() >= set(each.hashes)):
+                page.append(Stored(each.document, each.passages, each.hashes, each.language, row))
+                row += len(each.passages)
+            yield page
+
+    def _embed(
+        self,
+        page: Sequence[Chunked],
+        read: Transaction,
+        write: Transaction,
+        on_embedded: Callable[[int], None],
+    ) -> None:
+        with read() as connection:
+            known = vectors.known(
+                connection, self._target.id, {h for each in page for h in each.hashes}
+            )
+        for made in self._preparer.embed_missing(page, known, _EMBED_AT_ONCE):
+            with write() as connection:
+                vectors.add(connection, self._target.id, made)
+            on_embedded(len(made))

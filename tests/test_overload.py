@@ -1,0 +1,116 @@
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import doc, eventually, problem, serving
+from twinrank.domain.profiles import RerankSettings
+from twinrank.index.snapshot import Scope
+from twinrank.models.workers import Priority
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    with serving(
+        tmp_path_factory.mktemp("data"), max_searches=8, threads=1, deadline_seconds=3
+    ) as site:
+        kb = site.collection(*(doc(f"d{n}", f"Refund rule {n}") for n in range(30)))
+        kb.search("refund")
+        yield kb
+
+
+class Jam:
+    """Occupies the only inference thread, so that searches pile up behind it."""
+
+    def __init__(self, kb):
+        self.workers, self.release = kb.site.service.models._workers, threading.Event()
+
+    def __enter__(self):
+        started = threading.Event()
+
+        def block(_):
+            started.set()
+            self.release.wait(20)
+
+        threading.Thread(target=self.workers.map, args=(block, [0], Priority.QUERY)).start()
+        started.wait()
+        return self
+
+    def __exit__(self, *_):
+        self.release.set()
+
+    def holds(self, count):
+        eventually(lambda: len(self.workers._urgent) == count)
+
+
+def test_it_reranks_less_then_not_at_all_then_refuses(small):
+    with ThreadPoolExecutor(8) as pool, Jam(small) as jam:
+        replies = []
+        for count in range(1, 9):
+            replies.append(pool.submit(small.search, "refund", explain=True))
+            jam.holds(count)
+        refused = small.ask("refund")
+        assert (problem(refused, 503)["code"], refused.headers["retry-after"]) == (
+            "overloaded",
+            "1",
+        )
+        small.patch("d0", metadata={"writes": "still pass"})
+    seen = [
+        (r["degraded"], r["results"][0]["explain"]["rerank"] is not None)
+        for r in (e.result() for e in replies)
+    ]
+    assert seen == [([], True)] * 2 + [(["rerank"], True)] * 2 + [(["rerank"], False)] * 4
+    assert small.search("refund")["degraded"] == []
+
+
+def test_work_is_dropped_for_a_caller_who_has_gone(small, monkeypatch):
+    embedder, inferred = (
+        small.site.service.models.embedder(small.site.service.settings.embedding_model),
+        [],
+    )
+    monkeypatch.setattr(embedder._queries, "_infer", inferred.append)
+    body = '{"query": "refund"}'
+    lines = [f"POST {small.path}/search HTTP/1.1", f"Authorization: Bearer {small.site.admin_key}"]
+    lines += ["Host: x", "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
+    with Jam(small) as jam:
+        with socket.create_connection(("127.0.0.1", small.http.base_url.port)) as caller:
+            caller.sendall("\r\n".join(lines).encode())
+            jam.holds(1)
+        time.sleep(0.2)
+    jam.holds(0)
+    assert inferred == []
+
+
+def test_a_search_past_its_deadline_is_refused(small):
+    with ThreadPoolExecutor(1) as pool, Jam(small):
+        late = pool.submit(small.ask, "refund")
+        time.sleep(3.2)
+    assert problem(late.result(), 503)["code"] == "deadline_passed"
+
+
+def fail(*_):
+    raise RuntimeError("broken")
+
+
+@pytest.mark.parametrize(
+    ("stage", "method"), [("sparse", "keyword_search"), ("dense", "vector_search")]
+)
+def test_if_one_retriever_fails_the_other_answers_within_the_rules(
+    site, monkeypatch, stage, method
+):
+    kb = site.collection(doc("a", "Refunds"), doc("b", "Refund code", access={"allow": ["x"]}))
+    monkeypatch.setattr(Scope, method, fail)
+    reply = kb.search("refund")
+    assert (reply["degraded"], [hit["document_id"] for hit in reply["results"]]) == ([stage], ["a"])
+    problem(kb.ask("refund", mode=stage), 503)
+
+
+def test_if_the_reranker_fails_the_fused_order_answers(site, demo, monkeypatch):
+    monkeypatch.setattr(site.service.models.reranker(RerankSettings().model), "score", fail)
+    reply = demo.search("reset my password")
+    assert (reply["degraded"], reply["results"]) == (
+        ["rerank"],
+        demo.search("reset my password", rerank=False)["results"],
+    )
