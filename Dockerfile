@@ -7,7 +7,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY config config
 # The models are converted now, so that a container starts in seconds and needs no network.
-RUN pip install . && twinrank prepare
+RUN pip install ".[postgresql,tracing]" && twinrank prepare
 
 FROM python:3.11-slim-bookworm
 RUN useradd --create-home --uid 10001 twinrank && install -d -o twinrank -m 700 /data

@@ -6,9 +6,8 @@ import statistics
 from functools import partial
 
 from bench import servers
-from bench.lab import Lab, arguments_for, ingest, table
+from bench.lab import Lab, ingest, main, table
 from bench.speed import seconds
-from bench.synthetic import multiply
 from twinrank.domain.access import Access
 
 _PASSAGES = 100_000
@@ -43,6 +42,9 @@ def evidence(lab: Lab) -> None:
 
 def cost(lab: Lab) -> None:
     rng = random.Random(0)
+    lab.multiply("open", _PASSAGES, lambda _: {})
+    lab.multiply("ruled", _PASSAGES, lambda _: {"access": random_rule(rng, _GROUPS)})
+    lab.restart()
     times = []
     for query in lab.dataset("aws-docs").questions().values():
         # Each search has principals of its own, so nothing could be cached.
@@ -64,26 +66,5 @@ def cost(lab: Lab) -> None:
     )
 
 
-def main() -> None:
-    arguments = arguments_for(__doc__, [evidence, cost])
-    data_dir, rng = arguments.work / "twinrank", random.Random(0)
-    with servers.twinrank(data_dir) as http:
-        lab = Lab(http, arguments.data, arguments.work)
-        lab.load("aws-docs")
-        if "evidence" in arguments.only:
-            evidence(lab)
-    if "cost" in arguments.only:
-        multiply(data_dir, "aws-docs", "open", _PASSAGES, lambda _: {})
-        multiply(
-            data_dir,
-            "aws-docs",
-            "ruled",
-            _PASSAGES,
-            lambda _: {"access": random_rule(rng, _GROUPS)},
-        )
-        with servers.twinrank(data_dir) as http:
-            cost(Lab(http, arguments.data, arguments.work))
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, [evidence, cost])

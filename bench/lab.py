@@ -11,6 +11,7 @@ import httpx2
 
 from bench import servers
 from bench.datasets import Dataset
+from bench.synthetic import multiply
 from twinrank.client import Client
 from twinrank.domain.documents import Document
 from twinrank.domain.evaluation import Evaluation, EvaluationRequest, LabelledQuestion
@@ -45,9 +46,9 @@ def ingest(http: httpx2.Client, collection: str, documents: list[Document]) -> N
 
 
 class Lab:
-    def __init__(self, http: httpx2.Client, data: Path, work: Path) -> None:
-        self.http, self.data, self.work = http, data, work
-        self.client = Client(str(http.base_url), servers.KEY)
+    def __init__(self, server: servers.Process, data: Path, work: Path) -> None:
+        self.server, self.http, self.data, self.work = server, server.http, data, work
+        self.client = Client(str(self.http.base_url), servers.KEY)
         self._baselines: dict[str, Evaluation] = {}
 
     def dataset(self, name: str) -> Dataset:
@@ -64,6 +65,16 @@ class Lab:
             ingest(self.http, name, documents)
         return name
 
+    def multiply(self, name: str, passages: int, fields: Callable[[int], dict[str, Any]]) -> None:
+        """Make a large collection from aws-docs, unless it is there already. See `synthetic`."""
+        self.load("aws-docs")
+        multiply(self.work / "twinrank", "aws-docs", name, passages, fields)
+
+    def restart(self) -> None:
+        """Returns once every collection is indexed."""
+        self.server.stop()
+        self.server.start()
+
     def evaluate(
         self, collection: str, questions: list[LabelledQuestion], **overrides: dict[str, Any]
     ) -> Evaluation:
@@ -77,23 +88,15 @@ class Lab:
         return self._baselines[name]
 
 
-def arguments_for(
-    description: str | None, parts: Sequence[Callable[..., None]]
-) -> argparse.Namespace:
+def main(description: str | None, parts: Sequence[Callable[[Lab], None]]) -> None:
+    """The command line of a benchmark whose parts share one server."""
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("work", type=Path, help="a scratch folder, kept between runs")
     parser.add_argument("--only", nargs="+", choices=by_name, default=by_name)
     arguments = parser.parse_args()
-    arguments.parts = [by_name[name] for name in arguments.only]
-    return arguments
-
-
-def main(description: str | None, parts: Sequence[Callable[[Lab], None]]) -> None:
-    """The command line of a benchmark whose parts share one server."""
-    arguments = arguments_for(description, parts)
-    with servers.twinrank(arguments.work / "twinrank") as http:
-        lab = Lab(http, arguments.data, arguments.work)
-        for part in arguments.parts:
-            part(lab)
+    with servers.twinrank(arguments.work / "twinrank") as server:
+        lab = Lab(server, arguments.data, arguments.work)
+        for name in arguments.only:
+            by_name[name](lab)

@@ -1,13 +1,13 @@
 """Starts each system as a process of its own, behind HTTP on loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 import httpx2
 
@@ -21,44 +21,69 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-@contextmanager
-def running(arguments: list[str], environment: dict[str, str]) -> Iterator[httpx2.Client]:
-    """Run `python -m <arguments> --port N` until the block ends."""
-    port = free_port()
-    process = subprocess.Popen(
-        [sys.executable, "-m", *arguments, "--port", str(port)],
-        env=os.environ | environment,
-        stdout=subprocess.DEVNULL,
+class Process:
+    """`python -m <arguments>`, with a client for it if it is given a port."""
+
+    def __init__(
+        self, arguments: list[str], environment: dict[str, str], port: int | None = None
+    ) -> None:
+        self._command = [sys.executable, "-m", *arguments, *(["--port", str(port)] if port else [])]
+        self._environment = os.environ | environment
+        if port:
+            self.http = client_for(f"http://127.0.0.1:{port}")
+
+    def start(self, probe: str | None = "/readyz") -> None:
+        self.process = subprocess.Popen(
+            self._command, env=self._environment, stdout=subprocess.DEVNULL
+        )
+        deadline = time.monotonic() + _START_SECONDS
+        while probe:
+            try:
+                self.http.get(probe)
+                return
+            except httpx2.HTTPError:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.03)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def megabytes(self) -> float:
+        """Resident memory, mapped files aside."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def client_for(url: str) -> httpx2.Client:
+    return httpx2.Client(
+        base_url=url,
+        headers={"Authorization": f"Bearer {KEY}"},
+        timeout=None,
+        event_hooks={"response": [httpx2.Response.raise_for_status]},
     )
-    try:
-        with httpx2.Client(
-            base_url=f"http://127.0.0.1:{port}",
-            headers={"Authorization": f"Bearer {KEY}"},
-            timeout=None,
-            event_hooks={"response": [httpx2.Response.raise_for_status]},
-        ) as http:
-            _wait_until_ready(http, process)
-            yield http
-    finally:
-        process.terminate()
-        process.wait()
 
 
-def _wait_until_ready(http: httpx2.Client, process: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        try:
-            http.get("/readyz")
-        except httpx2.HTTPError:
-            time.sleep(0.05)
-        else:
-            return
-    raise RuntimeError(f"{process.args} did not become ready")
+def twinrank(data_dir: Path, command: str = "serve", **settings: str) -> Process:
+    settings = {"data_dir": str(data_dir), "admin_key": KEY, "log_format": "text"} | settings
+    environment = {f"TWINRANK_{name.upper()}": value for name, value in settings.items()}
+    return Process(["twinrank", command], environment, None if command == "worker" else free_port())
 
 
-def twinrank(data_dir: Path):
-    environment = {"TWINRANK_DATA_DIR": str(data_dir), "TWINRANK_ADMIN_KEY": KEY}
-    return running(["twinrank", "serve"], environment)
+def peer(*arguments: str | Path) -> Process:
+    return Process(["bench.peer", *map(str, arguments)], {}, free_port())
 
 
 def command(http: httpx2.Client, *arguments: str | Path) -> str:

@@ -22,7 +22,7 @@ _MIX = 0.3
 def multiply(
     data_dir: Path, source: str, target: str, passages: int, fields: Callable[[int], dict[str, Any]]
 ) -> None:
-    """Write `target` into a stopped server's store. `fields` gives the nth document its own."""
+    """Write `target` straight into the store. `fields` gives the nth document its own."""
     rng = np.random.default_rng(0)
     with closing(Database(f"sqlite:///{data_dir}/twinrank.db")) as database:
         with database.write() as db:
