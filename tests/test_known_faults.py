@@ -1,6 +1,8 @@
 """Faults that other hybrid search products have shipped."""
 
 import json
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -202,3 +204,25 @@ def test_pages_do_not_repeat(site, mode):
         seen += [hit["passage_id"] for hit in hits]
         sizes.append(len(hits))
     assert (sizes, len(set(seen))) == ([2, 2, 1], 5)
+
+
+FIRST_INFERENCES_AT_ONCE = """
+import time
+
+import numpy.lib
+
+from twinrank.service import open_models
+from twinrank.settings import Settings
+
+# OpenVINO asks for this while it holds a lock; a pause there lets the other workers arrive.
+version = numpy.lib.NumpyVersion
+numpy.lib.NumpyVersion = lambda text: time.sleep(0.3) or version(text)
+settings = Settings(threads=4)
+embedder = open_models(settings).embedder(settings.embedding_model)
+print(len(embedder.embed_queries(["one of many"] * 16)))
+"""
+
+
+def test_workers_that_begin_together_do_not_deadlock(site):
+    line = [sys.executable, "-c", FIRST_INFERENCES_AT_ONCE]
+    assert subprocess.check_output(line, timeout=60, text=True) == "16\n"

@@ -24,6 +24,9 @@ def feed(encoding: Encoding, inputs: list[str]) -> list[np.ndarray]:
 
 @cache
 def _core() -> openvino.Core:
+    # The first array taken from a tensor fills a C++ static, and lets go of the GIL meanwhile.
+    # Two workers doing that at once would wait for each other for ever.
+    _ = openvino.Tensor(openvino.Type.i64, [1]).data
     return openvino.Core()
 
 
