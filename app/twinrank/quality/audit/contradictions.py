@@ -20,7 +20,7 @@ _NUMBER_WORDS = {word: n for n, word in enumerate(_SPELT, 1)} | {
     "fourteen": 14, "fifteen": 15, "twenty": 20, "thirty": 30, "sixty": 60, "ninety": 90,
 }  # fmt: skip
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
-_DIGITS = r"(?<![\w.,/:-])\d{1,9}(?:[.,]\d{1,3}){0,3}(?![.,:/]?\d)"
+_DIGITS = r"(?<![\w.,/:])(?<![^\s\d]-)\d{1,9}(?:[.,]\d{1,3}){0,3}(?![.,:/]?\d)"
 _UNIT = (
     r"%|(?:percent|(?:milli)?second|minute|hour|day|week|month|year|[kmgt]i?b|(?:kilo|mega|giga|tera)?byte"
     r"|character|attempt|time|user|seat|device|dollar|euro|pound|usd|eur|gbp|kg)s?\b"
@@ -29,17 +29,14 @@ _BOUNDS = "up to|at least|at most|maximum of|limit is|limited to|more than|defau
 _AFTER_BOUND = "|".join(f"(?<={bound} )" for bound in _BOUNDS.split("|"))
 _QUANTITY = re.compile(
     rf"(?P<currency>[$€£]) ?(?P<price>{_DIGITS})"
-    rf"|(?P<amount>{_DIGITS}|\b(?:{'|'.join(_NUMBER_WORDS)}))[ -]?"
+    rf"|(?:\b\d{{1,9}}-)?(?P<amount>{_DIGITS}|\b(?:{'|'.join(_NUMBER_WORDS)}))[ -]?"
     rf"(?:(?:business|working|calendar) )?(?P<unit>{_UNIT})"
     rf"|(?:{_AFTER_BOUND})(?P<count>{_DIGITS})(?!\w)",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n['\u2019]t\b|(?<=\bcan)not\b", re.IGNORECASE)
-# A condition, a symptom or a quotation claims nothing.
-_NO_CLAIM = re.compile(
-    r"\W*(?:if|when|assume|suppose|consider|for example|example|check|verify|see)\b|\s*>|.*[?:]$",
-    re.I,
-)
+# A condition or an example may well differ between articles, so it is the weaker finding.
+_HEDGED = re.compile(r"\W*(?:if|when|assume|suppose|consider|for example|check|verify)\b", re.I)
 _LEAST_TERMS = 3
 _SAME_CLAIM = 0.7
 _BANDS = 30
@@ -51,12 +48,12 @@ class _Claim:
     article: Article
     sentence: str
     terms: tuple[str, ...]
-    quantities: frozenset[tuple[str, float]]
+    quantities: tuple[tuple[str, float], ...]
     negated: bool
 
     @property
-    def units(self) -> set[str]:
-        return {unit for unit, _ in self.quantities}
+    def units(self) -> list[str]:
+        return [unit for unit, _ in self.quantities]
 
 
 def find_contradictions(articles: Sequence[Article]) -> Iterator[Finding]:
@@ -71,17 +68,20 @@ def find_contradictions(articles: Sequence[Article]) -> Iterator[Finding]:
             and first.article.shares_audience_with(second.article)
         ):
             reported.add(key)
-            # A short sentence is about whatever its article is about, so the articles must agree.
-            context = likeness(*(frozenset(claim.article.terms) for claim in (first, second)))
-            specific = min(1, len(first.terms) / 12)
             yield Finding(
                 kind="contradiction",
-                severity=similarity
-                * (0.35 + 0.65 * max(specific * 0.8, min(1, context * 2)))
-                * (1 if first.negated == second.negated else 0.8),
+                severity=similarity * _confidence(first, second),
                 summary=f"The same statement with {difference}. A bot may quote either.",
                 evidence=[claim.article.excerpt(claim.sentence) for claim in (first, second)],
             )
+
+
+def _confidence(first: _Claim, second: _Claim) -> float:
+    # A short sentence is about whatever its article is about, so then the articles must agree.
+    context = likeness(frozenset(first.article.terms), frozenset(second.article.terms))
+    same_subject = max(0.8 * min(1, len(first.terms) / 12), min(1, context * 2))
+    doubts = (first.negated != second.negated) + 2 * bool(_HEDGED.match(first.sentence))
+    return (0.35 + 0.65 * same_subject) * 0.75**doubts
 
 
 def _by_quantity(claims: list[_Claim]) -> Iterator[tuple[_Claim, _Claim, float, str]]:
@@ -93,7 +93,7 @@ def _by_quantity(claims: list[_Claim]) -> Iterator[tuple[_Claim, _Claim, float, 
         [frozenset(c.terms) for c in measured], _SAME_CLAIM, _BANDS
     ):
         first, second = measured[a], measured[b]
-        differs = first.quantities - second.quantities and second.quantities - first.quantities
+        differs = first.quantities != second.quantities
         # An article that gives both figures is telling two cases apart.
         lists_both = any(
             y.quantities in stated[x.article.document.id, y.terms]
@@ -133,9 +133,9 @@ def _claims(article: Article) -> Iterator[_Claim]:
         text = "" if paragraph.lstrip().startswith(">") else plain_text(paragraph)
         for first, last in sentence_spans(text):
             sentence = text[first:last]
-            if _NO_CLAIM.match(sentence):
+            if sentence.endswith(("?", ":")):
                 continue
-            quantities = frozenset(map(_quantity, _QUANTITY.finditer(sentence)))
+            quantities = tuple(sorted(map(_quantity, _QUANTITY.finditer(sentence))))
             bare, negations = _NEGATION.subn(
                 " ", _QUANTITY.sub(" ", sentence) if quantities else sentence
             )
