@@ -5,8 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.postgresql import PROGRAMS, PostgreSQL
-from tests.support import EmbedderTap, serving
-from twinrank import demo as knowledge_base
+from tests.support import Collection, EmbedderTap, serving
 from twinrank.cli.main import main
 
 settings.register_profile(
@@ -32,8 +31,8 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo(site):
-    articles = (document.model_dump(mode="json") for document in knowledge_base.documents())
-    return site.collection(*articles, name="demo")
+    site.service.load_demo()
+    return Collection(site, "demo")
 
 
 @pytest.fixture

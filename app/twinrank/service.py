@@ -7,6 +7,7 @@ from twinrank import demo
 from twinrank.auth.keys import Keys, admin_key
 from twinrank.auth.tokens import Tokens
 from twinrank.auth.trail import Trail
+from twinrank.domain.collections import CollectionRequest
 from twinrank.domain.errors import Conflict, Unavailable
 from twinrank.domain.profiles import Profile
 from twinrank.index.indexes import Indexes
@@ -26,6 +27,7 @@ from twinrank.models.workers import usable_cores
 from twinrank.profiles.catalog import Profiles
 from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
+from twinrank.quality.labelling import Labelling
 from twinrank.search.pipeline import Pipeline
 from twinrank.search.spelling import dictionary
 from twinrank.settings import RemoteModel, Settings
@@ -88,6 +90,7 @@ class Service:
             self.documents = Documents(database, self.indexes, self.jobs)
             self.files = Files(self.indexes, closed_later(Sandbox()))
             self.mirror = Mirror(database, self.indexes)
+            self.labelling = Labelling(database)
             self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
             self.reindexer = Reindexer(
                 database, self.indexes, self.models, self.collections, self.pipeline, self.jobs
@@ -109,6 +112,15 @@ class Service:
             closed_later(Periodic("trail expiry", 3600, self.trail.expire))
             self._parts = parts.pop_all()
         self._ready = False
+
+    def load_demo(self) -> None:
+        admin = self.keys.authenticate(self.admin_key)
+        self.collections.create(admin.actor, demo.COLLECTION, CollectionRequest())
+        record = self.collections.record(demo.COLLECTION)
+        self.documents.upsert(admin, record, demo.documents())
+        if not self.labelling.sets(record):
+            for name, questions in demo.labelled_sets().items():
+                self.labelling.add(record, name, questions)
 
     def warm_up(self) -> None:
         """Load every model and index that a search may need, and report ready from then on."""

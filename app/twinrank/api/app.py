@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from twinrank import __version__
 from twinrank.api import (
     collections,
+    console,
     dify,
     documents,
     evaluations,
@@ -18,6 +19,7 @@ from twinrank.api import (
     health,
     jobs,
     keys,
+    labels,
     problems,
     profiles,
     rerank,
@@ -84,6 +86,7 @@ def create_app(service: Service) -> ASGIApp:
         trail,
         dify,
         upkeep,
+        labels,
     ):
         v1.include_router(resource.router)
     app.include_router(v1)
@@ -93,4 +96,5 @@ def create_app(service: Service) -> ASGIApp:
     app.add_middleware(Gate, keys=service.keys)
     app.add_middleware(Admission, searches=searches, seconds=settings.deadline_seconds)
     problems.install(app)
+    console.install(app)
     return Edge(app, settings, service.metrics)

@@ -68,7 +68,7 @@ def get_document(
     service: TheService, caller: TheCaller, collection: CollectionName, id: IdInPath
 ) -> Document:
     """The document as stored, with its access rule."""
-    return service.documents.get(caller, service.collections.record(collection), id)
+    return service.documents.get(caller, service.collections.record(collection), id).document
 
 
 @router.patch("/{id:text}", dependencies=needs(Action.WRITE))

@@ -37,6 +37,8 @@ class Edge:
             # A gateway may or may not have taken it off.
             if not f"{scope['path']}/".startswith(f"{prefix}/"):
                 scope["path"] = prefix + scope["path"]
+            elif scope["path"] == prefix:
+                scope["path"] += "/"
 
         async def stamped(message: Message) -> None:
             nonlocal status

@@ -5,6 +5,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from twinrank.api import console
 from twinrank.api.problems import problem_response
 from twinrank.auth.keys import Keys
 from twinrank.domain import limits
@@ -15,10 +16,12 @@ DOCS_ASSETS = "/docs/assets"
 _UPLOAD_BYTES = limits.UPLOAD_BYTES + limits.MIB  # with room for the other fields
 _BODY_BYTES = {
     "search": limits.SEARCH_BODY_BYTES,
+    "feedback": 64 * limits.KIB,
     "files": _UPLOAD_BYTES,
     "languages": _UPLOAD_BYTES,
 }
-_PUBLIC = ("/healthz", "/readyz", "/docs", "/openapi.json")
+_PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/", f"{console.ASSETS}/")
+_PUBLIC = ("", "/", "/healthz", "/readyz", "/docs", "/openapi.json")
 
 
 class Gate:
@@ -30,7 +33,7 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
-        if scope["type"] == "lifespan" or path in _PUBLIC or path.startswith(f"{DOCS_ASSETS}/"):
+        if scope["type"] == "lifespan" or path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS):
             return await self._app(scope, receive, send)
         try:
             scope["user"] = await run_in_threadpool(self._keys.authenticate, _bearer(scope))

@@ -1,13 +1,15 @@
 """Routes for searching."""
 
 from contextlib import suppress
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
 from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
 from twinrank.domain.errors import NotFound
+from twinrank.domain.passages import Boundaries, Boundary
 from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.quality.diagnosis import diagnose
 
@@ -30,6 +32,21 @@ def read_passages(
     return service.pipeline.read(caller, service.collections.record(collection), request)
 
 
+@router.get("/passages", dependencies=needs(Action.READ))
+def list_passages(
+    service: TheService,
+    caller: TheCaller,
+    collection: CollectionName,
+    document_id: Annotated[str, Query(openapi_examples={"demo": {"value": "store/returns"}})],
+) -> Boundaries:
+    """Where one document is cut."""
+    stored = service.documents.get(caller, service.collections.record(collection), document_id)
+    cuts = (
+        Boundary(passage_id=p.id, span=(p.start, p.end), section=p.section) for p in stored.passages
+    )
+    return Boundaries(passages=list(cuts))
+
+
 @router.post("/why", dependencies=needs(Action.REVIEW))
 def why(
     service: TheService, caller: TheCaller, collection: CollectionName, request: DiagnosisRequest
@@ -38,5 +55,5 @@ def why(
     record = service.collections.record(collection)
     document = None
     with suppress(NotFound):
-        document = service.documents.get(caller, record, request.document_id)
+        document = service.documents.get(caller, record, request.document_id).document
     return diagnose(service.pipeline, caller, record, request, document)

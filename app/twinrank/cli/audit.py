@@ -1,20 +1,20 @@
 """`twinrank audit`."""
 
 import textwrap
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrank.cli.connection import connect
-from twinrank.cli.options import CollectionOption, HtmlOption, JsonFlag
+from twinrank.cli.labels import questions_from
+from twinrank.cli.options import CollectionOption, HtmlOption, JsonFlag, OptionalQuestions
 from twinrank.cli.output import print_json, progress_bar, say, write_html
 from twinrank.domain.audit import AuditRequest
 
 
 def audit(
     collection: CollectionOption,
-    questions: Annotated[Path | None, typer.Option(exists=True, help="Look for gaps too.")] = None,
+    questions: OptionalQuestions = None,
     audience_field: Annotated[
         list[str] | None, typer.Option(help="A field that tells variants apart; repeatable.")
     ] = None,
@@ -24,14 +24,12 @@ def audit(
     as_json: JsonFlag = False,
 ) -> None:
     """Find duplicates, contradictions, badly shaped articles and unanswered topics."""
-    from twinrank.quality.labels import read_questions
-
-    request = AuditRequest(
-        questions=read_questions(questions) if questions else [],
-        audience_fields=audience_field or [],
-        stale_days=stale_days,
-    )
     with connect() as client, progress_bar("Auditing") as advance:
+        request = AuditRequest(
+            questions=questions_from(client, collection, questions),
+            audience_fields=audience_field or [],
+            stale_days=stale_days,
+        )
         report = client.audit(collection, request, advance)
     if html:
         write_html(html, "audit", report)

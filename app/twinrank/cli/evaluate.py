@@ -1,6 +1,7 @@
 """`twinrank eval`."""
 
 from twinrank.cli.connection import connect
+from twinrank.cli.labels import questions_from
 from twinrank.cli.options import (
     CollectionOption,
     HtmlOption,
@@ -24,10 +25,9 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure each stage on labelled questions, and say where the misses were lost."""
-    from twinrank.quality.labels import read_questions
-
-    request = EvaluationRequest(questions=read_questions(questions, split), profile=profile)
     with connect() as client, progress_bar("Evaluating") as advance:
+        asked = questions_from(client, collection, questions, split)
+        request = EvaluationRequest(questions=asked, profile=profile)
         evaluation = client.evaluate(collection, request, advance)
     if html:
         write_html(html, "evaluation", evaluation)

@@ -13,6 +13,7 @@ from twinrank.cli import (
     export,
     ingest,
     keys,
+    labels,
     profile,
     search,
     serve,
@@ -47,6 +48,7 @@ app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(serve.worker)
 app.add_typer(keys.app, name="keys")
+app.add_typer(labels.app, name="labels")
 app.add_typer(profile.app, name="profile")
 
 

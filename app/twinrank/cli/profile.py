@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from twinrank.cli.connection import connect
+from twinrank.cli.labels import questions_from
 from twinrank.cli.options import CollectionOption, JsonFlag, QuestionsOption, SplitOption
 from twinrank.cli.output import print_json, print_table, progress_bar, say
 from twinrank.cli.tune import print_comparison
@@ -157,7 +158,6 @@ def check(
 ) -> None:
     """Compare a changed profile with the one before, and fail on a real regression."""
     from twinrank.quality import regression
-    from twinrank.quality.labels import read_questions
 
     if proposal:
         file, _, changed = _proposed(proposal)
@@ -165,8 +165,8 @@ def check(
     else:
         file = _file(name)
         earlier, changed = _earlier(file, against), file.settings
-    asked = read_questions(questions, split)
     with connect() as client, progress_bar("Checking") as advance:
+        asked = questions_from(client, collection, questions, split)
         before, after = (
             client.evaluate(
                 collection, EvaluationRequest(questions=asked, overrides=each.model_dump()), advance

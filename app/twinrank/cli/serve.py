@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -61,9 +62,7 @@ def prepare(as_json: JsonFlag = False) -> None:
 
 
 def _run(host: str, port: int, *, with_demo: bool) -> None:
-    from twinrank import demo as knowledge_base
     from twinrank.api.server import Server
-    from twinrank.domain.collections import CollectionRequest
 
     settings = Settings()
     start_logging(settings, serving=not with_demo)
@@ -73,12 +72,11 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
     service = server.service
     with server.running(), _until_stopped():
         if with_demo:
-            admin = service.keys.authenticate(service.admin_key)
-            service.collections.create(admin.actor, knowledge_base.COLLECTION, CollectionRequest())
-            record = service.collections.record(knowledge_base.COLLECTION)
-            service.documents.upsert(admin, record, knowledge_base.documents())
+            service.load_demo()
         service.warm_up()
         say(f"twinrank is ready at {server.url}", bold=True)
+        # A fragment is never sent to a server, so the key stays out of every log.
+        say(f"Console:   {server.url}/{f'#key={quote(service.admin_key)}' if with_demo else ''}")
         say(f"API docs:  {server.url}/docs")
         if not settings.admin_key:
             say(f"Admin key: in {settings.admin_key_file}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from twinrank.cli.connection import connect
+from twinrank.cli.labels import questions_from
 from twinrank.cli.options import (
     CollectionOption,
     JsonFlag,
@@ -28,10 +29,9 @@ def tune(
     as_json: JsonFlag = False,
 ) -> None:
     """Look for settings that rank labelled questions better. It changes nothing."""
-    from twinrank.quality.labels import read_questions
-
-    request = EvaluationRequest(questions=read_questions(questions, split), profile=profile)
     with connect() as client, progress_bar("Tuning") as advance:
+        asked = questions_from(client, collection, questions, split)
+        request = EvaluationRequest(questions=asked, profile=profile)
         tuning = client.tune(collection, request, advance)
     if output:
         output.write_text(tuning.model_dump_json(indent=2), encoding="utf-8")

@@ -1,13 +1,13 @@
 """`twinrank reindex` and `twinrank compact`."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrank.cli.connection import connect
-from twinrank.cli.options import CollectionOption, JsonFlag
+from twinrank.cli.labels import questions_from
+from twinrank.cli.options import CollectionOption, JsonFlag, OptionalQuestions
 from twinrank.cli.output import complain, print_json, progress_bar, say
 from twinrank.cli.tune import print_comparison
 from twinrank.client import Client
@@ -22,9 +22,7 @@ def reindex(
     model: Annotated[str | None, typer.Option(help="The new embedding model.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The new passage size.")] = None,
     language: Annotated[str | None, typer.Option(help="The new language, or multi.")] = None,
-    questions: Annotated[
-        Path | None, typer.Option(exists=True, help="Compare before switching.")
-    ] = None,
+    questions: OptionalQuestions = None,
     force: Annotated[bool, typer.Option("--force", help="Switch even if it ranks worse.")] = False,
     rate: Annotated[float | None, typer.Option(help="The most passages a second.")] = None,
     window: Annotated[str | None, typer.Option(help="In UTC, such as 22:00-06:00.")] = None,
@@ -39,8 +37,6 @@ def reindex(
     as_json: JsonFlag = False,
 ) -> None:
     """Change a collection's model, chunking or language, while it goes on serving."""
-    from twinrank.quality.labels import read_questions
-
     with connect() as client:
         if drop_old:
             client.drop_old_vectors(collection)
@@ -67,7 +63,7 @@ def reindex(
             if estimate:
                 return _done(guess, f"It would take about {duration}.", as_json)
             typer.echo(f"This will take about {duration} of running time.", err=True)
-        asked = read_questions(questions) if questions else []
+        asked = questions_from(client, collection, questions)
         job = client.reindex(collection, request.model_copy(update={"questions": asked}))
         if not wait:
             return _done(job, f"Started as job {job.id}.", as_json)

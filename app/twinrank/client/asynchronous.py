@@ -10,6 +10,7 @@ import httpx2
 from twinrank.client import calls
 from twinrank.client.calls import Call, Shape
 from twinrank.domain.documents import Document, DocumentPatch, UpsertResult
+from twinrank.domain.labels import FeedbackRequest
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
 
@@ -37,6 +38,9 @@ class AsyncClient:
 
     async def read(self, collection: str, request: ReadRequest) -> list[IndexedPassage]:
         return (await self._do(calls.read(collection, request))).passages
+
+    async def offer_feedback(self, collection: str, request: FeedbackRequest) -> None:
+        await self._do(calls.feedback(collection, request))
 
     async def upsert(self, collection: str, documents: Sequence[Document]) -> UpsertResult:
         return await self._do(calls.upsert(collection, documents))

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from twinrank.domain.documents import Document, DocumentPatch, UpsertResult
 from twinrank.domain.errors import TwinrankError, Unavailable, error_for
+from twinrank.domain.labels import FeedbackRequest
 from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.shapes import Reply
 
@@ -96,6 +97,10 @@ def read(collection: str, request: ReadRequest) -> Call[ReadReply]:
     return Call(
         ReadReply, "POST", path("collections", collection, "passages", "read"), body(request)
     )
+
+
+def feedback(collection: str, request: FeedbackRequest) -> Call[Nothing]:
+    return Call(Nothing, "POST", path("collections", collection, "feedback"), body(request))
 
 
 def upsert(collection: str, documents: Sequence[Document]) -> Call[UpsertResult]:

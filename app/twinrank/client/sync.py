@@ -22,7 +22,7 @@ from twinrank.domain.collections import (
 from twinrank.domain.diagnosis import Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Conflict, error_for
-from twinrank.domain.evaluation import Evaluation, EvaluationRequest, Tuning
+from twinrank.domain.evaluation import Evaluation, EvaluationRequest, LabelledQuestion, Tuning
 from twinrank.domain.files import (
     UPLOADS,
     DetectedLanguage,
@@ -35,6 +35,7 @@ from twinrank.domain.files import (
 from twinrank.domain.health import Health
 from twinrank.domain.jobs import Job, JobList
 from twinrank.domain.keys import Key, KeyList, KeyRequest, NewKey
+from twinrank.domain.labels import FeedbackRequest, LabelledSets, Questions
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
 from twinrank.domain.reindex import ReindexRequest
@@ -156,6 +157,23 @@ class Client:
     def detect_language(self, files: Mapping[str, bytes], options: ReadOptions) -> str:
         form = _form(files, options, {})
         return self._do(Call(DetectedLanguage, "POST", path("languages"), options=form)).language
+
+    # Labels
+
+    def offer_feedback(self, collection: str, request: FeedbackRequest) -> None:
+        self._do(calls.feedback(collection, request))
+
+    def labelled_sets(self, collection: str) -> dict[str, int]:
+        return self._do(Call(LabelledSets, "GET", path("collections", collection, "labels"))).sets
+
+    def questions(self, collection: str, name: str) -> list[LabelledQuestion]:
+        return self._do(
+            Call(Questions, "GET", path("collections", collection, "labels", name))
+        ).questions
+
+    def add_questions(self, collection: str, name: str, questions: list[LabelledQuestion]) -> None:
+        route = path("collections", collection, "labels", name)
+        self._do(Call(LabelledSets, "POST", route, body(Questions(questions=questions))))
 
     # Jobs
 

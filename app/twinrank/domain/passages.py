@@ -46,3 +46,13 @@ class IndexedPassage(Reply):
 class StoredPassage(IndexedPassage):
     context: str
     language: str
+
+
+class Boundary(Reply):
+    passage_id: str
+    span: tuple[int, int]
+    section: tuple[str, ...]
+
+
+class Boundaries(Reply):
+    passages: list[Boundary]

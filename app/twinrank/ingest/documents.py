@@ -48,10 +48,10 @@ class Documents:
         self._runner.wake(UPSERT)
         return job
 
-    def get(self, caller: Caller, collection: CollectionRecord, document_id: str) -> Document:
+    def get(self, caller: Caller, collection: CollectionRecord, document_id: str) -> Stored:
         with self._database.read() as connection:
             if stored := _reached(connection, caller, collection, document_id):
-                return stored.document
+                return stored
         raise _missing(document_id)
 
     def page(

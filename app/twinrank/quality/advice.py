@@ -42,6 +42,8 @@ def _on_fusion(ndcg: Mapping[Run, Scores], groups: Indices) -> str:
     low, high = interval(gain, groups)
     figures = f"{ndcg[best].mean():.3f} alone against {ndcg['fused'].mean():.3f} fused"
     if high < _NEGLIGIBLE:
+        if interval(ndcg["reranked"] - ndcg[best], groups)[0] > 0:
+            return f"Fusion pays only after reranking: {_SIDES[best]} scores {figures}."
         return f"One retriever is enough here: {_SIDES[best]} scores {figures}."
     if low > 0:
         return f"Both retrievers earn their place: the better, {_SIDES[best]}, scores {figures}."

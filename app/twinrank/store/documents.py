@@ -73,6 +73,17 @@ def load(
     return stored
 
 
+def passage_text(
+    connection: sa.Connection, collection: CollectionRecord, passage_id: str
+) -> tuple[str, str] | None:
+    """Its document's id, and its text. For callers who may read every document."""
+    this = passages.c.collection_id == collection.id, passages.c.id == passage_id
+    for row in connection.execute(sa.select(passages).where(*this)).all():
+        text = load(connection, collection, [row.document_id])[row.document_id].document.text
+        return row.document_id, text[row.start : row.end]
+    return None
+
+
 def existing(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> dict[str, Access | None]:

@@ -84,6 +84,7 @@ passages = sa.Table(
     _required("context", sa.Text),
     _required("text_hash", sa.LargeBinary),
     sa.Index("ix_passages_document", "collection_id", "document_id"),
+    sa.Index("ix_passages_id", "collection_id", "id"),
     sa.Index("ix_passages_text", "collection_id", "text_hash"),
 )
 
@@ -177,4 +178,24 @@ origins = sa.Table(
     _required("file", sa.Text),
     _required("mirrored", sa.Boolean),
     sa.Index("ix_origins_file", "collection_id", "source", "file"),
+)
+
+labels = sa.Table(
+    "labels",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("set_name", sa.Text, primary_key=True),
+    _required("id", sa.Text, primary_key=True),
+    _required("question", sa.JSON),
+)
+
+feedback = sa.Table(
+    "feedback",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _collection_id(),
+    _required("at", Moment),
+    _required("actor", sa.Text),
+    _required("offer", sa.JSON),
+    sa.Index("ix_feedback_age", "collection_id", "at"),
 )

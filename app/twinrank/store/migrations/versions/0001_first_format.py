@@ -71,6 +71,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("collection_id", "id"),
     )
     op.create_table(
+        "feedback",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("collection_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("offer", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_feedback_age", "feedback", ["collection_id", "at"], unique=False)
+    op.create_table(
         "files",
         sa.Column("collection_id", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
@@ -111,6 +122,15 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_collection_id"), "jobs", ["collection_id"], unique=False)
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_table(
+        "labels",
+        sa.Column("collection_id", sa.Text(), nullable=False),
+        sa.Column("set_name", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("question", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("collection_id", "set_name", "id"),
+    )
+    op.create_table(
         "origins",
         sa.Column("collection_id", sa.Text(), nullable=False),
         sa.Column("document_id", sa.Text(), nullable=False),
@@ -138,6 +158,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_passages_document", "passages", ["collection_id", "document_id"], unique=False
     )
+    op.create_index("ix_passages_id", "passages", ["collection_id", "id"], unique=False)
     op.create_index("ix_passages_text", "passages", ["collection_id", "text_hash"], unique=False)
     op.create_table(
         "pending_documents",

@@ -1,0 +1,70 @@
+"""`twinrank labels`, and the `--questions` option that can name a stored set."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinrank.cli.connection import connect
+from twinrank.cli.options import CollectionOption, JsonFlag
+from twinrank.cli.output import print_json, print_table
+from twinrank.client import Client
+from twinrank.domain.errors import NotFound
+from twinrank.domain.evaluation import LabelledQuestion
+from twinrank.domain.labels import DEFAULT_SET
+
+app = typer.Typer(help="List, import and export labelled sets.", no_args_is_help=True)
+
+SetOption = Annotated[str, typer.Option("--set", help="The labelled set's name.")]
+
+
+def questions_from(
+    client: Client, collection: str, source: str | None, split: str = "test"
+) -> list[LabelledQuestion]:
+    from twinrank.quality.labels import read_questions
+
+    if source is None:
+        return []
+    if Path(source).exists():
+        return read_questions(Path(source), split)
+    if source not in client.labelled_sets(collection):
+        raise NotFound(
+            f"--questions: {source} is neither a file nor a labelled set of {collection}"
+        )
+    return client.questions(collection, source)
+
+
+@app.command("list")
+def list_sets(collection: CollectionOption, as_json: JsonFlag = False) -> None:
+    """List a collection's labelled sets."""
+    with connect() as client:
+        sets = client.labelled_sets(collection)
+    if as_json:
+        print_json({"sets": sets})
+    else:
+        print_table(("set", "questions"), sets.items())
+
+
+@app.command("import")
+def import_set(
+    file: Annotated[
+        Path, typer.Argument(exists=True, help="JSON Lines, a sheet or a BEIR folder.")
+    ],
+    collection: CollectionOption,
+    name: SetOption = DEFAULT_SET,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add questions to a set. One with a known id replaces the old one."""
+    with connect() as client:
+        client.add_questions(collection, name, questions_from(client, collection, str(file)))
+    list_sets(collection, as_json)
+
+
+@app.command("export")
+def export_set(
+    collection: CollectionOption, name: SetOption = DEFAULT_SET, _: JsonFlag = False
+) -> None:
+    """Print a set as JSON Lines."""
+    with connect() as client:
+        for question in client.questions(collection, name):
+            typer.echo(question.model_dump_json(exclude_defaults=True, ensure_ascii=True))
