@@ -11,7 +11,7 @@ from twinrank.index.snapshot import Snapshot
 from twinrank.store.collections import CollectionRecord
 
 # Raise it when the analyser or either index's layout changes: indexes are then rebuilt.
-_FORMAT = 3
+_FORMAT = 4
 
 
 class _Checkpoint(BaseModel):

@@ -1,8 +1,9 @@
-"""An immutable run of vectors, searched exactly by FAISS."""
+"""An immutable run of vectors, searched by FAISS."""
 
 import uuid
 import zlib
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Self
 
@@ -12,18 +13,32 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from twinrank.index.columns import bitmap_of
+from twinrank.index.sketch import Sketch
 
 KEYS = np.dtype([("row", np.int64), ("passage", np.uint64), ("document", np.int64)])
 """What ranking needs to know of a passage: its row, its id, and its document's first row."""
 
+SKETCH_ROWS = 8192
+"""A sealed segment this long gets a sketch, and uses it when a quarter as many are permitted."""
+
+_RESCORED_PER_HIT = 4
+_FEWEST_RESCORED = 400
 _COPY_ROWS = 16_384
+_NO_CODES = np.empty(0, np.uint8)
 
 
 class Segment:
     """Rows ascend. A sealed segment has a `name`, and its vectors are mapped from its files."""
 
-    def __init__(self, keys: np.ndarray, vectors: NDArray[np.float32], name: str = "") -> None:
+    def __init__(
+        self,
+        keys: np.ndarray,
+        vectors: NDArray[np.float32],
+        name: str = "",
+        codes: NDArray[np.uint8] = _NO_CODES,
+    ) -> None:
         self.keys, self.vectors, self.name = keys, vectors, name
+        self._sketch = Sketch.from_bytes(codes) if len(codes) else None
         self.rows = bitmap_of(keys["row"])
         self.first_row, self.last_row = int(keys["row"][0]), int(keys["row"][-1])
         self._position = np.zeros(self.last_row - self.first_row + 1, dtype=np.int32)
@@ -37,9 +52,10 @@ class Segment:
         """Raises `ValueError`, `EOFError` or `OSError` if the files are damaged."""
         keys = np.load(folder / f"{name}.keys.npy")
         vectors = np.load(folder / f"{name}.vectors.npy", mmap_mode="r")
-        if not name.endswith(_checksum(keys, vectors)):
+        codes = np.load(folder / f"{name}.codes.npy")
+        if not name.endswith(_checksum(keys, vectors, codes)):
             raise ValueError(f"segment {name} does not match its checksum")
-        return cls(keys, np.asarray(vectors), name)
+        return cls(keys, np.asarray(vectors), name, codes)
 
     @classmethod
     def seal(cls, folder: Path, parts: Sequence["Segment"], live: BitMap) -> Self:
@@ -55,10 +71,12 @@ class Segment:
                 for start in range(0, len(positions), _COPY_ROWS):
                     file.write(part.vectors[positions[start : start + _COPY_ROWS]].tobytes())
         vectors = np.load(draft, mmap_mode="r")
-        name = f"{draft.stem}-{_checksum(keys, vectors)}"
+        codes = Sketch.of(vectors).to_bytes() if len(keys) >= SKETCH_ROWS else _NO_CODES
+        name = f"{draft.stem}-{_checksum(keys, vectors, codes)}"
+        np.save(folder / f"{name}.codes.npy", codes)
         np.save(folder / f"{name}.keys.npy", keys)
         draft.rename(folder / f"{name}.vectors.npy")
-        return cls(keys, np.asarray(vectors), name)
+        return cls(keys, np.asarray(vectors), name, codes)
 
     def positions(self, rows: np.ndarray) -> NDArray[np.int32]:
         """Where `rows` are, all of which this segment holds."""
@@ -76,13 +94,13 @@ class Segment:
         limit = min(limit, count)
         cosines, found = np.empty(limit, np.float32), np.empty(limit, np.int64)
         if limit:
-            selector = None
-            if count < len(self):
-                mask = np.zeros(len(self), dtype=bool)
-                mask[self.positions_of(permitted)] = True
-                selector = faiss.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
             # The setting is per thread, and searches bring their own parallelism.
             faiss.omp_set_num_threads(1)
+            among = self.positions_of(permitted) if count < len(self) else None
+            if self._sketch and count * 4 >= SKETCH_ROWS:
+                rescored = max(limit * _RESCORED_PER_HIT, _FEWEST_RESCORED)
+                among = self._sketch.likeliest(query, among, rescored)
+            selector = None if among is None else faiss.IDSelectorArray(among)
             pointer = faiss.swig_ptr
             faiss.knn_inner_product(
                 pointer(query), pointer(self.vectors), len(query), 1, len(self), limit,
@@ -93,5 +111,5 @@ class Segment:
         return self.keys["row"][found[real]], cosines[real]
 
 
-def _checksum(keys: np.ndarray, vectors: np.ndarray) -> str:
-    return f"{zlib.crc32(vectors.data, zlib.crc32(keys.data)):08x}"
+def _checksum(*arrays: np.ndarray) -> str:
+    return f"{reduce(lambda crc, array: zlib.crc32(array.data, crc), arrays, 0):08x}"

@@ -1,0 +1,39 @@
+"""The FastScan pass, beside a plain exact search."""
+
+import numpy as np
+import pytest
+from pyroaring import BitMap
+
+from twinrank.index.segment import KEYS, SKETCH_ROWS, Segment
+
+ROWS = 2 * SKETCH_ROWS
+
+
+@pytest.fixture(scope="module", params=[64, 33], ids=["even dimension", "odd dimension"])
+def segment(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dense")
+    rng = np.random.default_rng(0)
+    # As with text, the vectors gather around topics.
+    topics, noise = (rng.standard_normal((n, request.param), np.float32) for n in (40, ROWS))
+    vectors = topics[rng.integers(len(topics), size=ROWS)] + noise
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    # Rows with gaps, so that a row is not mistaken for a position.
+    keys = np.array([(100 + 3 * n, n, n) for n in range(ROWS)], KEYS)
+    sealed = Segment.seal(folder, [Segment(keys, vectors)], BitMap(keys["row"]))
+    return Segment.open(folder, sealed.name)
+
+
+@pytest.mark.parametrize("share", [1, 0.5, 0.15, 0.01, 0.001])
+def test_it_finds_the_nearest_permitted_rows_with_exact_cosines(segment, share):
+    rng, recalls = np.random.default_rng(1), []
+    for query in segment.vectors[rng.integers(ROWS, size=20)]:
+        passing = rng.random(ROWS) < share
+        cosines = segment.vectors[passing] @ query
+        exact = dict(zip(segment.keys["row"][passing].tolist(), cosines, strict=True))
+        best = sorted(exact, key=exact.get, reverse=True)[:50]
+
+        rows, found = segment.nearest(query, BitMap(exact), 50)
+        assert len(rows) == len(best)
+        assert found == pytest.approx([exact[row] for row in rows], abs=1e-5)
+        recalls.append(len(set(best) & set(rows.tolist())) / len(best))
+    assert np.mean(recalls) >= 0.99
