@@ -3,11 +3,13 @@ ENV PIP_NO_CACHE_DIR=1 PATH=/opt/venv/bin:$PATH TWINRANK_CACHE_DIR=/opt/models
 WORKDIR /src
 RUN python -m venv /opt/venv \
     && pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
+COPY requirements.lock ./
+RUN pip install --no-deps -r requirements.lock
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY config config
 # The models are converted now, so that a container starts in seconds and needs no network.
-RUN pip install ".[postgresql,tracing]" && twinrank prepare
+RUN pip install --no-deps . && twinrank prepare
 
 FROM python:3.11-slim-bookworm
 RUN useradd --create-home --uid 10001 twinrank && install -d -o twinrank -m 700 /data
