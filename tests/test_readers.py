@@ -107,3 +107,18 @@ def test_aliases_cannot_blow_up_front_matter():
     ]
     with pytest.raises(InvalidRequest, match="metadata"):
         read("\n".join(["---", "l0: &l0 x", *levels, "---", "Text"]))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv"])
+def test_an_empty_export_is_refused(name):
+    with pytest.raises(InvalidRequest):
+        read_file(name, b"\n")
+
+
+def test_a_fence_around_a_sheet_is_no_row():
+    assert read("```csv\nid,answer\n1,Yes\n```\n", "a.csv") == read("id,answer\n1,Yes\n", "a.csv")
+
+
+def test_a_date_that_lost_its_format_is_still_a_date():
+    document = read("answer,Last updated,views\nYes,46349,46349\n", "a.csv")
+    assert document["metadata"] == {"last_updated": "2026-11-23", "views": 46349}

@@ -51,7 +51,8 @@ def read_sheet(
     if PurePosixPath(name).suffix.lower() == ".xlsx":
         tables = _workbook(data)
     else:
-        text = decode(data)
+        # A sheet copied from a chat ends with its code fence; the opening one is above the header.
+        text = decode(data).rstrip("\r\n").removesuffix("\n```")
         # The delimiter is the one that makes a header appear, which no sniffer could know.
         fits = (d for d in _DELIMITERS if header_at(_rows(text[: 64 * limits.KIB], d)) is not None)
         delimiter = next(fits, None)

@@ -5,7 +5,7 @@ from typing import Any
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import suffix_of
 from twinrank.ingest.readers import zendesk
-from twinrank.ingest.readers.base import File, Reading
+from twinrank.ingest.readers.base import File, Reading, unreadable
 from twinrank.ingest.readers.columns import Columns
 from twinrank.text.decoding import decode
 from twinrank.text.json_lines import parse_json, parse_json_lines
@@ -23,6 +23,9 @@ def read(file: File) -> Reading:
         reading.documents.append(columns.document(record, columns.fields(record)))
 
     text = decode(file.data)
+    if not text.strip():
+        # Read as no documents, a failed export would delete what the last one loaded.
+        raise unreadable("damaged", "the file is empty")
     if suffix_of(file.name) != ".json":
         list(parse_json_lines(text, add))
         return reading
