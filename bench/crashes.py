@@ -119,7 +119,9 @@ def kills(_: Lab) -> None:
         client = client_of(server.http)
         client.create_collection(KB, _SMALL)
         for kill in range(1, _KILLS + 1):
-            ledger.write(client)
+            # Ten before each kill, so that there are a thousand however slow the machine.
+            for _ in range(10):
+                ledger.write(client)
             with repeating(lambda: ledger.write(client)):
                 time.sleep(rng.uniform(0.1, 0.4))
                 work = ("writing", "compacting", "re-embedding")[kill % 3]

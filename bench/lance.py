@@ -7,6 +7,9 @@ import lancedb
 import numpy as np
 from lancedb.index import FTS, Bitmap, BTree
 
+REFINE = 4
+"""With a vector index, this many candidates a hit are rescored exactly, as twinrank does."""
+
 
 def build_table(
     folder: str | Path, name: str, passages: list[dict[str, Any]], vectors: np.ndarray
@@ -24,6 +27,7 @@ def hybrid_search(
 ) -> list[dict[str, Any]]:
     """BM25 and vectors, fused by its default, RRF."""
     search = table.search(query_type="hybrid").vector(vector).text(query).limit(limit)
+    search = search.refine_factor(REFINE)
     if where:
         search = search.where(where, prefilter=True)
     return search.to_arrow().select(["document", "text"]).to_pylist()

@@ -1,9 +1,11 @@
-"""The peer: LanceDB hybrid search, with sentence-transformers embedding and reranking."""
+"""The peers: LanceDB or txtai hybrid search, with sentence-transformers embedding and reranking."""
 
 import argparse
-from typing import Any
+from functools import cache, partial
+from typing import Any, Literal
 
 import lancedb
+import numpy as np
 import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -18,6 +20,7 @@ class Search(BaseModel):
     query: str
     where: str | None = None
     rerank: bool = True
+    engine: Literal["lancedb", "txtai"] = "lancedb"
 
 
 def create_app(folder: str) -> FastAPI:
@@ -25,7 +28,26 @@ def create_app(folder: str) -> FastAPI:
     database = lancedb.connect(folder)
     encoder = SentenceTransformer(Settings().embedding_model)
     reranker = CrossEncoder(RerankSettings().model)
-    opened: dict[str, Any] = {}
+
+    @cache
+    def table() -> Any:
+        return database.open_table("passages")
+
+    @cache
+    def txtai() -> Any:
+        from txtai import Embeddings
+
+        rows = table().to_arrow()
+        texts = rows["text"].to_pylist()
+        known = dict(zip(texts, rows["vector"].to_numpy(), strict=True))
+
+        def embed(texts: list[str]) -> np.ndarray:
+            encode = partial(encoder.encode, normalize_embeddings=True)
+            return np.array([known[text] if text in known else encode(text) for text in texts])
+
+        index = Embeddings(transform=embed, hybrid=True, content=True)
+        index.index(texts)
+        return index
 
     @app.get("/readyz")
     def ready() -> None: ...
@@ -37,11 +59,11 @@ def create_app(folder: str) -> FastAPI:
 
     @app.post("/search")
     def search(request: Search) -> dict[str, Any]:
-        if not opened:
-            opened["table"] = database.open_table("passages")
+        if request.engine == "txtai":
+            return {"results": txtai().search(request.query, 5)}
         vector = encoder.encode(request.query, normalize_embeddings=True)
         depth = RerankSettings().depth if request.rerank else 5
-        hits = hybrid_search(opened["table"], request.query, vector, depth, request.where)
+        hits = hybrid_search(table(), request.query, vector, depth, request.where)
         if request.rerank and hits:
             ranked = reranker.rank(request.query, [hit["text"] for hit in hits], top_k=5)
             hits = [hits[each["corpus_id"]] for each in ranked]

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from twinrank.domain.documents import Document
 
 _START = datetime(2024, 1, 1, tzinfo=UTC)
 _WARM_UP_QUERIES = 15
+_CLIENTS = 8
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -84,7 +86,7 @@ def scenarios(documents: list[Document]) -> dict[str, tuple[dict[str, Any], dict
         )
         for rerank in (True, False)
         for name, (ours, theirs) in filters.items()
-    }
+    } | {"search without rerank, beside txtai": ({"rerank": False}, {"engine": "txtai"})}
 
 
 def time_searches(
@@ -102,9 +104,30 @@ def time_searches(
     questions = list(dataset.questions().values())
     for name, requests in scenarios(documents).items():
         # The systems take turns, so that a slow spell of the machine hits both.
-        slow = requests[0]["rerank"] and "filter" in requests[0]
-        times = [ask(query, requests) for query in questions[:: 3 if slow else 1]]
+        ask("a first search, which opens what it needs", requests)
+        step = (6 if "filter" in requests[0] else 2) if requests[0]["rerank"] else 1
+        times = [ask(query, requests) for query in questions[::step]]
         row(name, *map(statistics.median, zip(*times, strict=True)), "ms")
+
+
+def time_throughput(ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset) -> None:
+    questions = list(dataset.questions().values())[1::3]
+
+    def each_takes(http: httpx2.Client, path: str) -> float:
+        with ThreadPoolExecutor(_CLIENTS) as clients:
+            start = time.perf_counter()
+            replies = list(clients.map(lambda q: http.post(path, json={"query": q}), questions))
+            took = time.perf_counter() - start
+        if degraded := sum(bool(reply.json().get("degraded")) for reply in replies):
+            print(f"{degraded} of {len(replies)} replies were degraded")
+        return took / len(questions) * 1000
+
+    row(
+        f"search with rerank, time a search at {_CLIENTS} clients",
+        each_takes(ours, f"/v1/collections/{dataset.name}/search"),
+        each_takes(peer, "/search"),
+        "ms",
+    )
 
 
 def main() -> None:
@@ -117,10 +140,8 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset, work = Dataset(arguments.dataset), arguments.work
     documents = stamped(dataset.documents())
-    with (
-        servers.twinrank(work / "twinrank") as ours,
-        servers.running(["bench.peer", str(work / "lancedb")], {}) as peer,
-    ):
+    with servers.twinrank(work / "twinrank") as server, servers.peer(work / "lancedb") as rival:
+        ours, peer = server.http, rival.http
         print("| | twinrank | peer | ratio |\n|---|---|---|---|")
         if arguments.ingest_every:
             time_ingestion(ours, peer, documents[:: arguments.ingest_every])
@@ -129,6 +150,7 @@ def main() -> None:
         vectors = stored_vectors(work / "twinrank", dataset.name, passages)
         build_table(work / "lancedb", "passages", passages, vectors)
         time_searches(ours, peer, dataset, documents)
+        time_throughput(ours, peer, dataset)
 
 
 if __name__ == "__main__":
