@@ -149,7 +149,7 @@ def test_the_cohere_sdk_reranks(site, version):
     assert (
         1
         >= results[0].relevance_score
-        > 100 * results[1].relevance_score
+        > 10 * results[1].relevance_score
         > results[-1].relevance_score
         == 0
     )

@@ -71,7 +71,7 @@ def test_a_fresh_server_becomes_ready_and_runs_the_openapi_examples(tmp_path):
                 values = {p["name"]: next(iter(p["examples"].values()))["value"] for p in in_path}
                 body = None
                 if "application/json" in operation.get("requestBody", {}).get("content", {}):
-                    [name] = re.findall(r"schemas/(\w+)", str(operation["requestBody"]))
+                    [name] = re.findall(r"schemas/([\w-]+)", str(operation["requestBody"]))
                     body = document["components"]["schemas"][name]["examples"][0]
                 elif "requestBody" in operation:
                     continue

@@ -36,7 +36,7 @@ def test_schemathesis_finds_no_crash_and_no_reply_outside_the_schema(tmp_path, m
             ],
             cwd=tmp_path,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             check=False,
         )
     assert run.returncode == 0, run.stdout[-6000:]

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -27,7 +28,8 @@ def export(
             return
         # Half an export must never be taken for the whole, and it holds restricted text.
         draft = file.with_name(f".{file.name}.part")
-        with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        private = partial(os.open, mode=0o600)
+        with open(draft, "w", encoding="utf-8", opener=private) as output:
             count = _write(client.documents(collection), output)
         draft.replace(file)
     if as_json:

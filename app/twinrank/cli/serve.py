@@ -4,7 +4,7 @@ import json
 import shlex
 import signal
 import sys
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Annotated
@@ -90,7 +90,9 @@ def _until_stopped() -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
-        threading.Event().wait()
+        # A signal that the system hands to another thread is seen only when this one wakes.
+        while True:
+            time.sleep(0.5)
 
 
 def _curl(url: str, key: str) -> str:

@@ -66,7 +66,7 @@ class ModelCache:
                 note_languages(card, load_tokenizer(folder), self._samples())
                 if kind == "embedder":
                     note_scale(RemoteEmbedder(remote, card), self._samples())
-                (folder / CARD_FILE).write_text(card.model_dump_json(indent=2))
+                (folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
         return folder, ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
 
     def _home(self, kind: Kind, name: str) -> Path:

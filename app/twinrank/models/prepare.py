@@ -46,7 +46,7 @@ def prepare(order: Order) -> None:
             log.exception("%s could not be converted", order.name)
         if (card.agreement or 0) >= _LEAST_AGREEMENT:
             card.runtime = "openvino"
-    (order.folder / CARD_FILE).write_text(card.model_dump_json(indent=2))
+    (order.folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
 
 
 def _study_embedder(model: Any, card: ModelCard, order: Order) -> Callable[[], float]:

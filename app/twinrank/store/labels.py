@@ -23,7 +23,7 @@ def sizes(connection: sa.Connection, collection: CollectionRecord) -> dict[str, 
         labels.c.collection_id == collection.id
     )
     rows = connection.execute(select.group_by(labels.c.set_name).order_by(labels.c.set_name))
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 def questions(
