@@ -226,3 +226,16 @@ print(len(embedder.embed_queries(["one of many"] * 16)))
 def test_workers_that_begin_together_do_not_deadlock(site):
     line = [sys.executable, "-c", FIRST_INFERENCES_AT_ONCE]
     assert subprocess.check_output(line, timeout=60, text=True) == "16\n"
+
+
+def test_an_exact_match_is_read_though_the_vectors_prefer_small_talk(site):
+    things = "option colour style flavour size kind design look shape type".split()
+    chat = [f"{verb} the {thing} you like." for thing in things for verb in ("Pick", "Select")]
+    launch = (
+        "The new laptop has a faster processor, a longer battery life and studio microphones for "
+        "video meetings, and it ships to schools in April with a year of warranty. "
+        * 6
+        + "Customers can choose from suede or metal finishes."
+    )
+    kb = site.collection(doc("launch", launch), *(doc(n, text) for n, text in enumerate(chat)))
+    assert "launch" in kb.ids("customers can choose from suede or metal")

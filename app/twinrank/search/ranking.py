@@ -10,6 +10,7 @@ from twinrank.search.candidates import Candidates, Indices, Quota, Scores
 from twinrank.search.fusion import promoted_order, weighted_sum
 
 _HOPE = 2
+_GOOD_LOGIT = 5
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ def rerank(
     def keys(indices: Indices, logits: Scores) -> Scores:
         return standing[indices] + weight * _endorsement(logits)
 
-    # The weaker half is read only where a better verdict than any so far would put it first.
-    hope = np.nan_to_num(logits[read]).max(keepdims=True) + _HOPE
+    # The weaker half is read only where a good verdict, better than any so far, would put it first.
+    hope = np.maximum(np.nan_to_num(logits[read]).max(keepdims=True) + _HOPE, _GOOD_LOGIT)
     contends = keys(waiting, hope) > keys(read, logits[read]).max()
+    contends |= np.minimum(candidates.sparse.ranks, candidates.dense.ranks)[waiting] == 1
     logits[waiting[contends]] = judge(waiting[contends])
     read = np.concatenate([read, waiting[contends]])
     reranked = read[np.lexsort((read, -keys(read, logits[read])))]
