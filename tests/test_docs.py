@@ -1,10 +1,14 @@
 """Stale docs fail the build."""
 
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
 
-from tests.support import ROOT, ok
+from tests.support import ROOT, ok, serving
 from twinrank.cli.main import app
 from twinrank.domain.profiles import RankingSettings
 from twinrank.domain.search import SearchReply, SearchRequest
@@ -12,7 +16,7 @@ from twinrank.profiles.catalog import Profiles
 from twinrank.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 
 
 def undocumented(names):
@@ -46,9 +50,27 @@ def test_the_shipped_profile_is_the_built_in_default():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_manuals_commands_run(tmp_path, monkeypatch):
+    blocks = re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
+    commands = re.findall(r"^twinrank .*", "".join(blocks), re.MULTILINE)
+    assert len(commands) > 10
+    shutil.copytree(ROOT / "config", tmp_path / "config")
+    shutil.copy(ROOT / "app/twinrank/demo/questions.jsonl", tmp_path)
+    (tmp_path / "help-centre").mkdir()
+    (tmp_path / "help-centre/refunds.md").write_text("# Refunds\n\nRefunds take five days.")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TWINRANK_DATA_DIR", str(tmp_path / "data"))
+    with serving(tmp_path / "data", config_dir=tmp_path / "config") as site:
+        site.service.load_demo()
+        for command in commands:
+            line = [sys.executable, "-m", *shlex.split(command, comments=True)]
+            done = subprocess.run(line, capture_output=True, text=True, check=False)
+            assert done.returncode == 0, (command, done.stderr)
