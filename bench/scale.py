@@ -60,7 +60,7 @@ def searches(lab: Lab) -> None:
         return (statistics.median(each) * 1000 for each in zip(*times, strict=True))
 
     with servers.peer(lab.work / "large") as peer:
-        medians(peer, _BUCKETS, questions[:20])
+        list(medians(peer, _BUCKETS, questions[:20]))
         rows = [[name, *medians(peer, bound, questions[20:])] for name, bound in _FILTERS.items()]
     table(
         "Search without rerank at 1M, median ms",

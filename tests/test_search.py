@@ -3,6 +3,7 @@ import pytest
 
 from tests.support import EVERY_PATH, doc, problem
 from twinrank.domain.profiles import FusionSettings
+from twinrank.index import sparse
 from twinrank.search.candidates import Candidates, Side
 from twinrank.search.fusion import fuse
 
@@ -153,3 +154,17 @@ def test_an_empty_collection_answers_nothing(site):
 )
 def test_a_bad_request_names_its_cause(demo, fields, named):
     assert named in problem(demo.ask(**{"query": "refund", **fields}), 422)["detail"]
+
+
+def test_word_order_counts_unless_the_words_are_too_common(site, monkeypatch):
+    kb = site.collection(
+        doc("apart", "card red blue green gift"), doc("near", "gift card red blue green")
+    )
+
+    def keyword_scores():
+        hits = kb.search("gift card", mode="sparse", rerank=False, explain=True)["results"]
+        return {hit["document_id"]: hit["explain"]["sparse"] for hit in hits}
+
+    assert keyword_scores()["near"] > keyword_scores()["apart"]
+    monkeypatch.setattr(sparse, "MOST_PHRASE_CHECKS", 1)
+    assert keyword_scores()["near"] == keyword_scores()["apart"]

@@ -17,6 +17,7 @@ from twinrank.index.sparse_schema import SCHEMA, Keywords, all_of
 
 TermField = Literal["id", "body", "words", "identifiers"]
 
+MOST_PHRASE_CHECKS = 100_000
 _WRITER_HEAP_BYTES = 48_000_000
 
 
@@ -53,6 +54,10 @@ class SparseReader:
 
     def search(self, keywords: Keywords, restriction: Query | None, limit: int) -> dict[int, float]:
         """BM25 scores by row, best first."""
+        # A phrase is checked wherever its rarer term occurs, and stops Tantivy skipping blocks.
+        checks = (min(self.frequency("body", term) for term in pair[:2]) for pair in keywords.pairs)
+        if sum(checks) > MOST_PHRASE_CHECKS:
+            keywords = Keywords(keywords.terms, ())
         return self._top(keywords.query, restriction, limit)
 
     def holders(
