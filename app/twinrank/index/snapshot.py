@@ -21,7 +21,10 @@ from twinrank.store.collections import Generation
 
 LANGUAGE_FIELD = "language"
 
-_SAMPLE = 16
+SIFTED_ROWS = 20_000
+"""From this size on, a scope with an eighth of the rows or more sifts BM25's hits first."""
+
+_SAMPLE = 128
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,16 @@ class Scope:
         return self._snapshot.sparse.search(keywords, of_rows(rows), len(rows)) if rows else {}
 
     def keyword_search(self, keywords: Keywords, limit: int) -> dict[int, float]:
-        return self._rechecked(self._snapshot.sparse.search(keywords, self._restriction, limit))
+        search, everything = self._snapshot.sparse.search, len(self._snapshot.live)
+        if everything >= SIFTED_ROWS and len(self) < everything <= len(self) * 8:
+            # A restriction is slow to build, and stops Tantivy skipping blocks. If the best of all
+            # passages hold enough permitted ones, those are exactly what it would have found.
+            asked = 2 * limit * everything // len(self)
+            hits = search(keywords, None, asked)
+            kept = [hit for hit in hits.items() if hit[0] in self._permitted]
+            if len(kept) >= limit or len(hits) < asked:
+                return dict(kept[:limit])
+        return self._rechecked(search(keywords, self._restriction, limit))
 
     def vector_search(self, vector: NDArray[np.float32], limit: int) -> dict[int, float]:
         return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))
