@@ -78,6 +78,7 @@ def test_each_retriever_returns_exactly_what_is_permitted(site, monkeypatch, see
     monkeypatch.setattr(dense, "TAIL_ROWS", 8)
     if seed % 2:
         monkeypatch.setattr(snapshot, "SIFTED_ROWS", 0)
+        monkeypatch.setattr(snapshot, "LISTED_ONE_IN", 3)
     rng, kb, expected = random.Random(seed), site.collection(), {}
     sizes = set()
     for _ in range(6):

@@ -23,6 +23,8 @@ LANGUAGE_FIELD = "language"
 
 SIFTED_ROWS = 20_000
 """From this size on, a scope with an eighth of the rows or more sifts BM25's hits first."""
+LISTED_ONE_IN = 512
+"""A scope this narrow is given to Tantivy as a list of its rows."""
 
 _SAMPLE = 128
 
@@ -183,6 +185,9 @@ class Scope:
     def _restriction(self) -> Query | None:
         if len(self._permitted) == len(self._snapshot.live):
             return None
+        if len(self) * LISTED_ONE_IN <= len(self._snapshot.live):
+            # Naming a few rows costs less than a range's pass over a whole column.
+            return of_rows(list(self._permitted))
         parts = [sparse_schema.lower(condition) for condition in self._conditions]
         if self._dropped:
             parts.append(sparse_schema.none_of(of_rows(list(self._dropped))))
