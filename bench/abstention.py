@@ -10,19 +10,22 @@ _SAMPLE = 80
 _NO_RERANK = {"rerank": {"enabled": False}}
 
 
-def abstention(lab: Lab) -> None:
-    def answered(collection: str, questions: list[LabelledQuestion], **overrides: Any) -> float:
-        results = lab.evaluate(lab.load(collection), questions, **overrides).questions
-        return mean(float(result.answerable) for result in results)
+def answered(
+    lab: Lab, collection: str, questions: list[LabelledQuestion], **overrides: Any
+) -> float:
+    results = lab.evaluate(lab.load(collection), questions, **overrides).questions
+    return mean(float(result.answerable) for result in results)
 
+
+def across_sets(lab: Lab) -> None:
     def across(collection: str, **overrides: Any) -> list[object]:
         if overrides:
-            own = answered(collection, lab.questions(collection), **overrides)
+            own = answered(lab, collection, lab.questions(collection), **overrides)
         else:
             own = lab.baseline(collection).abstention.answered
         strangers = [
             "" if other == collection
-            else 1 - answered(collection, sample(lab.questions(other), _SAMPLE), **overrides)
+            else 1 - answered(lab, collection, sample(lab.questions(other), _SAMPLE), **overrides)
             for other in FOUR_SETS
         ]  # fmt: skip
         return [collection, own, *strangers]
@@ -31,13 +34,15 @@ def abstention(lab: Lab) -> None:
     table("Abstention across sets", header, map(across, FOUR_SETS))
     table("The same without the reranker", header, (across(n, **_NO_RERANK) for n in FOUR_SETS))
 
+
+def near_misses(lab: Lab) -> None:
     def without_own(name: str, field: str, values: dict[str, str], most: int) -> float:
         """The share escalated when a filter takes each question's source out of scope."""
         questions = [
             changed(q, filter={field: {"$nin": [values.get(d, d) for d in q.relevant]}})
             for q in sample(lab.questions(name), most)
         ]
-        return 1 - answered(name, questions)
+        return 1 - answered(lab, name, questions)
 
     unanswerable = [
         LabelledQuestion(id=query_id, query=text, relevant={})
@@ -51,7 +56,7 @@ def abstention(lab: Lab) -> None:
             lab.baseline("ms-codes").abstention.answered,
             without_own("ms-codes", "$document_id", {}, 1000),
         ],
-        ["mtrag-cloud, unanswerable turns", "", 1 - answered("mtrag-cloud", unanswerable)],
+        ["mtrag-cloud, unanswerable turns", "", 1 - answered(lab, "mtrag-cloud", unanswerable)],
     ]
     for folder in sorted(lab.data.glob("xquad-*")):
         name = folder.name

@@ -5,7 +5,7 @@ import re
 from statistics import mean
 from string import ascii_lowercase
 
-from bench.abstention import abstention
+from bench.abstention import across_sets, near_misses
 from bench.lab import FOUR_SETS, Lab, changed, main, table
 from twinrank.domain.evaluation import NDCG, EvaluationRequest
 from twinrank.quality.measures import measure
@@ -111,4 +111,4 @@ def tuning(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [peers, ours, codes, typos, languages, abstention, tuning])
+    main(__doc__, [peers, ours, codes, typos, languages, across_sets, near_misses, tuning])

@@ -59,16 +59,17 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_manuals_commands_run(tmp_path, monkeypatch):
-    blocks = re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
+    # The walk-through of profiles has its own test, which waits for each reload.
+    text = "\n".join(page.read_text("utf-8") for page in PAGES if page.name != "profiles.md")
+    blocks = re.findall(r"^```\w*\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     commands = re.findall(r"^twinrank .*", "".join(blocks), re.MULTILINE)
     assert len(commands) > 10
-    shutil.copytree(ROOT / "config", tmp_path / "config")
     shutil.copy(ROOT / "app/twinrank/demo/questions.jsonl", tmp_path)
     (tmp_path / "help-centre").mkdir()
     (tmp_path / "help-centre/refunds.md").write_text("# Refunds\n\nRefunds take five days.")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TWINRANK_DATA_DIR", str(tmp_path / "data"))
-    with serving(tmp_path / "data", config_dir=tmp_path / "config") as site:
+    with serving(tmp_path / "data") as site:
         site.service.load_demo()
         for command in commands:
             line = [sys.executable, "-m", *shlex.split(command, comments=True)]
