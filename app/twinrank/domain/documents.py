@@ -1,7 +1,6 @@
 """Documents, as they are written and read."""
 
 import json
-from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import (
@@ -19,7 +18,7 @@ from twinrank.domain.conditions import Fact, Measure
 from twinrank.domain.errors import InvalidRequest, describe_faults
 from twinrank.domain.locales import locale_facts
 from twinrank.domain.metadata import DOCUMENT_ID_FIELD, Metadata, describe
-from twinrank.domain.shapes import Reply, Strict, omitted_if_none, text_within
+from twinrank.domain.shapes import Reply, Strict, most_repeated, omitted_if_none, text_within
 from twinrank.domain.validity import Moment, period
 
 DocumentId = Annotated[
@@ -112,9 +111,8 @@ class DocumentBatch(Strict):
     @field_validator("documents")
     @classmethod
     def _distinct(cls, documents: list[Document]) -> list[Document]:
-        for document_id, count in Counter(each.id for each in documents).most_common(1):
-            if count > 1:
-                raise ValueError(f"the id {document_id!r} appears {count} times; send it once")
+        if repeat := most_repeated(each.id for each in documents):
+            raise ValueError("the id {!r} appears {} times; send it once".format(*repeat))
         return documents
 
 

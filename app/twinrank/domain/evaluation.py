@@ -1,6 +1,5 @@
 """Labelled questions, and what evaluating or tuning on them finds."""
 
-from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
@@ -9,7 +8,7 @@ from twinrank.domain import limits
 from twinrank.domain.documents import DocumentId
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.domain.search import Audience, History, QueryText, SearchRequest
-from twinrank.domain.shapes import Label, Name, Reply, Strict
+from twinrank.domain.shapes import Label, Name, Reply, Strict, most_repeated
 
 Run = Literal["sparse", "dense", "fused", "reranked"]
 Outcome = Literal[
@@ -73,9 +72,8 @@ class EvaluationRequest(Strict):
     @field_validator("questions")
     @classmethod
     def _distinct(cls, questions: list[LabelledQuestion]) -> list[LabelledQuestion]:
-        for question_id, count in Counter(each.id for each in questions).most_common(1):
-            if count > 1:
-                raise ValueError(f"the id {question_id!r} appears {count} times; use it once")
+        if repeat := most_repeated(each.id for each in questions):
+            raise ValueError("the id {!r} appears {} times; use it once".format(*repeat))
         return questions
 
 

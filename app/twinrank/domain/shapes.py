@@ -1,5 +1,7 @@
 """Building blocks of the request and reply shapes."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -51,6 +53,11 @@ def checked_text(text: str, most_bytes: int) -> str:
 
 def text_within(most_bytes: int) -> AfterValidator:
     return AfterValidator(lambda text: checked_text(text, most_bytes))
+
+
+def most_repeated(ids: Iterable[str]) -> tuple[str, int] | None:
+    """The id that appears most often, and how often, if any appears twice."""
+    return next((each for each in Counter(ids).most_common(1) if each[1] > 1), None)
 
 
 def omitted_if_none() -> Any:

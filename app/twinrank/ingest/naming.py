@@ -58,10 +58,9 @@ def named_apart(
     tag = hashlib.sha256(origin.source.encode()).hexdigest()[:6]
     stems = [stem, f"{folder}/{stem}", f"{folder}-{tag}/{origin.file}"]
     choices = [[each + rest.removeprefix(stem) for rest in derived] for each in stems]
-    owners = sources.origins_of(connection, collection, [each for ids in choices for each in ids])
-    held = documents.existing(
-        connection, collection, [each for ids in choices for each in ids]
-    ).keys()
+    possible = list(chain.from_iterable(choices))
+    owners = sources.origins_of(connection, collection, possible)
+    held = documents.existing(connection, collection, possible).keys()
     here = {
         each
         for each, owner in owners.items()

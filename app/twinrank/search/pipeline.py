@@ -110,10 +110,10 @@ class Pipeline:
             hits, fitted = context.fit(hits, request.limit, request.max_tokens, tokens)
 
         threshold, passages = settings.abstention.threshold, [hit.passage for hit in hits]
+        # A verdict is on what is returned, not on what was found and then left out.
+        returned = {hit.row for hit in hits}
         answers = []
         for number, query in enumerate((request.query, *request.queries)):
-            # A verdict is on what is returned, not on what was found and then left out.
-            returned = {hit.row for hit in hits}
             confidence = max((hit.score for hit in lists[number] if hit.row in returned), default=0)
             answerable = bool(hits) and confidence >= threshold
             answers.append(Answer(query=query, answerable=answerable, confidence=confidence))

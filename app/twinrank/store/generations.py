@@ -64,18 +64,17 @@ def switch(connection: sa.Connection, collection: CollectionRecord, target: Gene
         passages.c.collection_id == collection.id, passages.c.text_hash == vectors.c.text_hash
     )
     connection.execute(vectors.delete().where(vectors.c.generation_id == target.id, ~used.exists()))
-    kept = target.id, collection.generation.id
-    connection.execute(
-        generations.delete().where(
-            generations.c.collection_id == collection.id, generations.c.id.not_in(kept)
-        )
-    )
+    _keep_only(connection, collection, [target.id, collection.generation.id])
 
 
 def drop_others(
     connection: sa.Connection, collection: CollectionRecord, *, keep_previous: bool
 ) -> None:
     kept = [collection.generation.id, (keep_previous and collection.previous_generation_id) or ""]
+    _keep_only(connection, collection, kept)
+
+
+def _keep_only(connection: sa.Connection, collection: CollectionRecord, kept: list[str]) -> None:
     connection.execute(
         generations.delete().where(
             generations.c.collection_id == collection.id, generations.c.id.not_in(kept)

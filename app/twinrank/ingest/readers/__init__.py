@@ -1,12 +1,12 @@
 """Reads files into documents. The server runs it in a `Sandbox`."""
 
 import importlib
-from collections import Counter
 from collections.abc import Callable
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
+from twinrank.domain.shapes import most_repeated
 from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadable
 
 # By module, so that reading Markdown loads no PDF engine.
@@ -30,11 +30,8 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
     module = importlib.import_module(f"{__name__}.{_MODULES[suffix_of(name)]}")
     read: Callable[[File], Reading] = module.read
     reading = read(File(name, data, options))
-    for document_id, count in Counter(each.id for each in reading.documents).most_common(1):
-        if count > 1:
-            raise unreadable(
-                "repeated_id", f"the id {document_id!r} appears {count} times; change one"
-            )
+    if repeat := most_repeated(each.id for each in reading.documents):
+        raise unreadable("repeated_id", "the id {!r} appears {} times; change one".format(*repeat))
     if options.metadata or options.access is not None:
         reading.documents = [_with_options(document, options) for document in reading.documents]
     return reading
