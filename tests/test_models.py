@@ -5,6 +5,7 @@ import sys
 import threading
 
 import numpy as np
+import pytest
 
 from tests.support import doc, serving
 from twinrank.domain.profiles import RerankSettings
@@ -15,7 +16,9 @@ from twinrank.models.torch_runtime import (
     load_encoder,
 )
 from twinrank.models.workers import Priority, Workers
+from twinrank.settings import Settings
 
+MEAN_POOLED = "sentence-transformers/all-MiniLM-L6-v2"
 QUERIES = ["why is my bread dense", "train from Lyon to Turin", "kernel panic at boot"]
 PASSAGES = [
     "Bread turns out heavy when the dough is under-proved or the yeast is old. " * 15,
@@ -32,6 +35,15 @@ def test_the_converted_embedder_follows_the_original(site):
     assert (fast.embed_passages(PASSAGES) * plain.embed_passages(PASSAGES)).sum(axis=1).min() > 0.99
 
 
+@pytest.mark.parametrize("model", [Settings().embedding_model, MEAN_POOLED])
+def test_padding_changes_nothing_at_any_length(site, model):
+    fast = site.service.models.embedder(model)
+    plain = TorchEmbedder(load_encoder(fast.card.name, fast.card.revision), fast.card)
+    words = PASSAGES[0].split()
+    queries = [" ".join(words[:count]) for count in range(1, 45)]
+    assert (fast.embed_queries(queries) * plain.embed_queries(queries)).sum(axis=1).min() > 0.998
+
+
 def test_the_converted_reranker_follows_the_original(site):
     fast = site.service.models.reranker(RerankSettings().model)
     assert fast.card.runtime == "openvino"
@@ -41,7 +53,7 @@ def test_the_converted_reranker_follows_the_original(site):
 
 
 def test_sentence_transformers_can_serve(tmp_path):
-    model = "sentence-transformers/all-MiniLM-L6-v2"
+    model = MEAN_POOLED
     with serving(tmp_path, runtime="sentence-transformers", embedding_model=model) as site:
         kb = site.collection(*(doc(str(n), text) for n, text in enumerate(PASSAGES)))
         assert [kb.ids(query)[0] for query in QUERIES] == ["0", "1", "2"]

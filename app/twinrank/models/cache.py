@@ -19,7 +19,7 @@ from twinrank.models.order import CARD_FILE, Order
 from twinrank.models.remote import RemoteEmbedder
 from twinrank.settings import RemoteModel
 
-_FORMAT = "models-1"
+_FORMAT = "models-2"
 
 log = logging.getLogger(__name__)
 

@@ -13,55 +13,59 @@ from nncf.quantization.advanced_parameters import (
 )
 
 from twinrank.models.base import ModelCard, load_tokenizer
-from twinrank.models.openvino_runtime import FLOAT_FILE, INT8_FILE, feed
+from twinrank.models.openvino_runtime import INT8_FILE, INT8_WEIGHTS_FILE, feed
 from twinrank.models.streamlining import streamline_embedder, streamline_reranker
 
 # NNCF's default of 0.95 moves the reranker's logits half as much again.
 _SMOOTHING = 0.7
 
 
-class _Unpadded(torch.nn.Module):
-    """The whole model, pooling included, for one input without padding."""
+class _Whole(torch.nn.Module):
+    """The whole model, pooling included, as a function of its input columns."""
 
     def __init__(self, model: Any, inputs: list[str], output: str) -> None:
         super().__init__()
         self.model, self.inputs, self.output = model, inputs, output
 
     def forward(self, *columns: torch.Tensor) -> Any:
-        features = dict(zip(self.inputs, columns, strict=True))
-        return self.model(features | {"attention_mask": torch.ones_like(columns[0])})[self.output]
+        return self.model(dict(zip(self.inputs, columns, strict=True)))[self.output]
 
 
 def convert_embedder(model: Any, card: ModelCard, texts: Sequence[str], folder: Path) -> None:
     streamline_embedder(model)
-    network = _convert(_Unpadded(model, card.inputs, "sentence_embedding"), card, texts, folder)
-    openvino.save_model(network, folder / FLOAT_FILE)
+    network = _convert(_Whole(model, card.inputs, "sentence_embedding"), card, texts, folder)
+    _save(nncf.compress_weights(network), folder / INT8_WEIGHTS_FILE)
 
 
 def convert_reranker(
     model: Any, card: ModelCard, pairs: Sequence[tuple[str, str]], folder: Path
 ) -> None:
     streamline_reranker(model)
-    _convert(_Unpadded(model, card.inputs, "scores"), card, pairs, folder)
+    _convert(_Whole(model, card.inputs, "scores"), card, pairs, folder)
 
 
-def _convert(module: _Unpadded, card: ModelCard, samples: Sequence[Any], folder: Path) -> Any:
+def _convert(module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Path) -> Any:
     """Save the int8 network, calibrated on `samples`, and return the float one."""
     encodings = load_tokenizer(folder, card.max_tokens).encode_batch(list(samples))
-    feeds = [feed(encoding, card.inputs) for encoding in encodings]
+    # The trace must see padding, or it would leave the mask out.
+    example = feed(min(encodings, key=len), card.inputs, min(map(len, encodings)) + 1)
     network = openvino.convert_model(
         module.eval(),
-        example_input=tuple(map(torch.tensor, feeds[0])),
+        example_input=tuple(map(torch.tensor, example)),
         input=[openvino.PartialShape([1, -1])] * len(card.inputs),
     )
     quantized = nncf.quantize(
         network.clone(),
-        nncf.Dataset(feeds),
+        nncf.Dataset([feed(each, card.inputs, len(each)) for each in encodings]),
         model_type=nncf.ModelType.TRANSFORMER,
-        subset_size=len(feeds),
+        subset_size=len(encodings),
         advanced_parameters=AdvancedQuantizationParameters(
             smooth_quant_alphas=AdvancedSmoothQuantParameters(matmul=_SMOOTHING)
         ),
     )
-    openvino.save_model(quantized, folder / INT8_FILE, compress_to_fp16=False)
+    _save(quantized, folder / INT8_FILE)
     return network
+
+
+def _save(network: Any, path: Path) -> None:
+    openvino.save_model(network, path, compress_to_fp16=False)

@@ -1,8 +1,8 @@
-"""The fast path: converted models, fed one unpadded input a core."""
+"""The fast path: converted models, fed one input a core."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -14,12 +14,28 @@ from twinrank.models.base import PAIR_TOKENS, Floats, ModelCard, load_tokenizer,
 from twinrank.models.workers import Priority, Workers
 
 INT8_FILE = "int8.xml"
-FLOAT_FILE = "float.xml"
+INT8_WEIGHTS_FILE = "int8-weights.xml"
+
+# OpenVINO generates kernels for each new length, which takes as long as running them.
+_LENGTH_STEP = 16
+# It also plans anew at each change of length, which for a short input is half of the work.
+# So each of these has a network of its own, at some 70 MB.
+_QUERY_LENGTHS = (16, 24, 32)
+# Activations are rounded as they come, with a scale for each group of a token's values.
+_ROUNDED_ON_THE_FLY = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"}
+# Loading swaps the process's locale for C and back, so two loads at once would leave it as C.
+_LOADING = threading.Lock()
 
 
-def feed(encoding: Encoding, inputs: list[str]) -> list[np.ndarray]:
-    columns = {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids}
-    return [np.array([columns[name]], dtype=np.int64) for name in inputs]
+def feed(encoding: Encoding, inputs: list[str], length: int) -> list[np.ndarray]:
+    """Padded with zeros, which the mask hides."""
+    columns = {
+        "input_ids": encoding.ids,
+        "token_type_ids": encoding.type_ids,
+        "attention_mask": encoding.attention_mask,
+    }
+    padding = [0] * (length - len(encoding))
+    return [np.array([columns[name] + padding], dtype=np.int64) for name in inputs]
 
 
 @cache
@@ -30,46 +46,72 @@ def _core() -> openvino.Core:
     return openvino.Core()
 
 
-class _Network:
-    def __init__(self, path: Path, inputs: list[str], workers: Workers) -> None:
-        self._inputs = inputs
-        self._workers = workers
+class _Compiled:
+    """A network for inputs of one length, or of any."""
+
+    def __init__(self, path: Path, options: Mapping[str, object], length: int | None) -> None:
+        with _LOADING:
+            model = path
+            if length:
+                model = _core().read_model(path)
+                model.reshape({port: [1, length] for port in model.inputs})
+            self._model = _core().compile_model(model, "CPU", dict(options))
         self._per_thread = threading.local()
-        self._compiled = _core().compile_model(
-            path,
-            "CPU",
-            {
-                "NUM_STREAMS": workers.count,
-                "INFERENCE_NUM_THREADS": workers.count,
-                "ENABLE_CPU_PINNING": False,
-                # Keeping the compiled form spares half a second at each start.
-                "CACHE_DIR": str(path.parent / "compiled")
-                if os.access(path.parent, os.W_OK)
-                else "",
-            },
-        )
 
-    def run(self, encodings: list[Encoding], priority: Priority) -> Floats:
-        # Longest first, so that the cores finish together.
-        order = np.argsort([-len(encoding) for encoding in encodings])
-        feeds = (feed(encodings[index], self._inputs) for index in order)
-        return np.concatenate(self._workers.map(self._infer, feeds, priority))[order.argsort()]
-
-    def _infer(self, arrays: list[np.ndarray]) -> Floats:
+    def infer(self, arrays: list[np.ndarray]) -> Floats:
         if not hasattr(self._per_thread, "request"):
-            self._per_thread.request = self._compiled.create_infer_request()
+            self._per_thread.request = self._model.create_infer_request()
         output: Floats = self._per_thread.request.infer(arrays)[0]
         return output
 
 
+class _Network:
+    def __init__(
+        self,
+        path: Path,
+        card: ModelCard,
+        workers: Workers,
+        fixed_lengths: Sequence[int] = (),
+        **options: str,
+    ) -> None:
+        self._card, self._workers = card, workers
+        self._fixed_lengths = [length for length in fixed_lengths if length <= card.max_tokens]
+        settings = {
+            "NUM_STREAMS": workers.count,
+            "INFERENCE_NUM_THREADS": workers.count,
+            "ENABLE_CPU_PINNING": False,
+            # Keeping the compiled form halves the time to start.
+            "CACHE_DIR": str(path.parent / "compiled") if os.access(path.parent, os.W_OK) else "",
+            **options,
+        }
+        self._compiled = {
+            length: _Compiled(path, settings, length) for length in (None, *self._fixed_lengths)
+        }
+
+    def run(self, encodings: list[Encoding], priority: Priority) -> Floats:
+        # Longest first, so that the cores finish together and seldom change length.
+        order = np.argsort([-len(encoding) for encoding in encodings])
+        longest_first = (encodings[index] for index in order)
+        outputs = self._workers.map(self._infer, longest_first, priority)
+        return np.concatenate(outputs)[order.argsort()]
+
+    def _infer(self, encoding: Encoding) -> Floats:
+        tokens = len(encoding)
+        fixed = next((length for length in self._fixed_lengths if length >= tokens), None)
+        length = fixed or min(tokens + -tokens % _LENGTH_STEP, self._card.max_tokens)
+        return self._compiled[fixed].infer(feed(encoding, self._card.inputs, length))
+
+
 class OpenVinoEmbedder:
-    """Passages run in int8. Queries do not: it costs ranking quality, and saves little."""
+    """Passages run on calibrated int8 scales. Queries do not: it costs ranking quality."""
 
     def __init__(self, folder: Path, card: ModelCard, workers: Workers) -> None:
         self.card = card
         self._tokenizer = load_tokenizer(folder, card.max_tokens)
-        self._queries = _Network(folder / FLOAT_FILE, card.inputs, workers)
-        self._load_int8 = partial(_Network, folder / INT8_FILE, card.inputs, workers)
+        self._queries = _Network(
+            folder / INT8_WEIGHTS_FILE, card, workers, _QUERY_LENGTHS, **_ROUNDED_ON_THE_FLY
+        )
+        self._load_int8 = partial(_Network, folder / INT8_FILE, card, workers)
 
     @cached_property
     def _passages(self) -> _Network:
@@ -91,7 +133,7 @@ class OpenVinoReranker:
     def __init__(self, folder: Path, card: ModelCard, workers: Workers) -> None:
         self.card = card
         self._tokenizer = load_tokenizer(folder, min(PAIR_TOKENS, card.max_tokens))
-        self._network = _Network(folder / INT8_FILE, card.inputs, workers)
+        self._network = _Network(folder / INT8_FILE, card, workers)
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         encodings = self._tokenizer.encode_batch_fast(list(pairs))

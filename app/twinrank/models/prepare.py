@@ -35,7 +35,7 @@ def prepare(order: Order) -> None:
         revision=revision,
         runtime="sentence-transformers",
         max_tokens=model.max_seq_length,
-        inputs=[name for name in model.tokenizer.model_input_names if name != "attention_mask"],
+        inputs=model.tokenizer.model_input_names,
     )
     note_languages(card, load_tokenizer(order.folder), order.samples)
     convert = (_study_embedder if is_embedder else _study_reranker)(model, card, order)
