@@ -1,9 +1,10 @@
 """The one analyser: it serves indexing, queries and rerank windows alike."""
 
+import re
 import unicodedata
-from collections.abc import Callable, Iterator, Set
-from functools import cache, lru_cache
-from itertools import chain
+from collections.abc import Callable, Iterable, Set
+from functools import cache
+from itertools import accumulate, chain, compress
 
 import regex
 import Stemmer
@@ -11,25 +12,30 @@ from icu4py.breakers import WordBreaker
 
 from twinrank.text.languages import stemmer_name
 
-_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_LETTERS = r"\p{L}\p{M}\p{N}"
+_UNSEEN = r"\u00ad\u200c\u200d\u2060\ufeff\u0640"
+_WORD = regex.compile(f"[{_LETTERS}]+")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 # Marks are letters' equals in Indic scripts and kana, so only these scripts lose theirs.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
-_INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
+_INVISIBLE = regex.compile(f"[{_UNSEEN}]")
+_WRITTEN_RUN = regex.compile(rf"([{_LETTERS}{_UNSEEN}]+)")
+_ASCII_RUN = re.compile(r"([A-Za-z0-9]+)")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _LONGEST_WORD = 64
 _LONGEST_SPELLABLE = 24
+_GLOSSARY_WORDS = 60_000
 UNSTEMMED = ""
 
 
 def words(text: str) -> list[str]:
     """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary."""
+    if text.isascii() and "'" not in text:
+        return [run[:_LONGEST_WORD] for run in _ASCII_RUN.findall(text.lower())]
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
-    found = []
-    for run in _WORD.findall(_POSSESSIVE.sub("", text)):
-        found += list(WordBreaker(run, "en")) if _UNSPACED.search(run) else [run[:_LONGEST_WORD]]
-    return found
+    runs = _WORD.findall(_POSSESSIVE.sub("", text))
+    return [word[:_LONGEST_WORD] for run in runs for word in _segmented(run)]
 
 
 def fold_accents(word: str) -> str:
@@ -51,7 +57,7 @@ def vocabulary(text: str) -> set[str]:
 
 def term(word: str, language: str) -> str:
     """A word's entry in the index. Accents go first, so `resiliation` meets `résiliation`."""
-    return _stemmer(language)(fold_accents(word))
+    return _glossary(language).term(word)
 
 
 def terms(text: str, language: str) -> list[str]:
@@ -60,54 +66,50 @@ def terms(text: str, language: str) -> list[str]:
 
 def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...]]:
     """The terms of each run of text between spaces."""
-    return [
-        (_remembered_terms if len(word) <= _LONGEST_WORD else _terms)(word, language)
-        for word in spaced_words
-    ]
+    return list(map(_glossary(language).__getitem__, spaced_words))
 
 
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
     """Where the wanted terms stand in the text as written."""
-    spaced = list(dict.fromkeys(text.split()))
-    holding = (
-        w
-        for w, held in zip(spaced, terms_by_word(spaced, language), strict=True)
-        if not wanted.isdisjoint(held)
-    )
-    spans: set[tuple[int, int, str]] = set()
-    for word in holding:
-        pieces = [
-            (a, b, t)
-            for a, b in _piece_spans(word)
-            for t in _remembered_terms(word[a:b], language)
-            if t in wanted
-        ]
-        at = text.find(word)
-        while at >= 0:
-            end = at + len(word)
-            if not text[max(0, at - 1) : at].strip() and not text[end : end + 1].strip():
-                spans.update((at + a, at + b, held) for a, b, held in pieces)
-            at = text.find(word, end)
-    return sorted(spans)
+    glossary = _glossary(language)
+    gaps_and_runs = (_ASCII_RUN if text.isascii() else _WRITTEN_RUN).split(text)
+    runs = gaps_and_runs[1::2]
+    holding = {run for run in set(runs) if not wanted.isdisjoint(glossary[run])}
+    starts = list(accumulate(map(len, gaps_and_runs)))[::2]
+    spans = []
+    for start, run in compress(zip(starts, runs, strict=False), map(holding.__contains__, runs)):
+        for word in _segmented(run):
+            end = start + len(word)
+            spans += [(start, end, held) for held in glossary[word] if held in wanted]
+            start = end
+    return spans
 
 
-def _piece_spans(text: str) -> Iterator[tuple[int, int]]:
-    for run in _WORD.finditer(text):
-        start = run.start()
-        for piece in WordBreaker(run[0], "en") if _UNSPACED.search(run[0]) else [run[0]]:
-            yield start, (start := start + len(piece))
+def _segmented(run: str) -> Iterable[str]:
+    return WordBreaker(run, "en") if not run.isascii() and _UNSPACED.search(run) else (run,)
 
 
-def _terms(text: str, language: str) -> tuple[str, ...]:
-    return tuple(term(word, language) for word in words(text))
+class _Glossary(dict[str, tuple[str, ...]]):
+    """The terms of words met before. A plain lookup is several times as fast as `lru_cache`."""
+
+    def __init__(self, stemmer: str | None) -> None:
+        # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
+        self._stem: Callable[[str], str] = Stemmer.Stemmer(stemmer, 0).stemWord if stemmer else str
+
+    def term(self, word: str) -> str:
+        return self._stem(fold_accents(word))
+
+    def __missing__(self, written: str) -> tuple[str, ...]:
+        held = tuple(map(self.term, words(written)))
+        if len(written) <= _LONGEST_WORD:
+            if len(self) >= _GLOSSARY_WORDS:
+                self.clear()
+            self[written] = held
+        return held
 
 
-_remembered_terms = lru_cache(maxsize=150_000)(_terms)
+_glossaries = cache(_Glossary)
 
 
-@cache
-def _stemmer(language: str) -> Callable[[str], str]:
-    name = stemmer_name(language)
-    # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
-    stem: Callable[[str], str] = Stemmer.Stemmer(name, 0).stemWord if name else str
-    return stem
+def _glossary(language: str) -> _Glossary:
+    return _glossaries(stemmer_name(language))

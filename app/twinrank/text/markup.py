@@ -2,6 +2,7 @@
 
 import html
 import re
+from operator import itemgetter
 
 # Every repeat is bounded or excludes its own opener, so hostile text takes linear time.
 _LINK = re.compile(
@@ -12,17 +13,18 @@ _TAG = re.compile(
     r"(?:\s[^<>]{0,2000})?/?>",
     re.IGNORECASE,
 )
-_DECORATION = re.compile(r"^#{1,6} |^[|: ]*-{3}[-|: ]*$|(?<!\\)\*{2,3}|`+", re.MULTILINE)
+_DECORATION = re.compile(r"^(?:#{1,6} |[|: ]*-{3}[-|: ]*$)|\*(?<!\\\*)\*{1,2}|`+", re.MULTILINE)
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,10}|#\d{1,6}|#x[0-9a-fA-F]{1,5});")
+_FIRST_GROUP = itemgetter(1)  # Python expands the template r"\1" far more slowly.
 
 
 def plain_text(markdown: str) -> str:
     """Drop link targets, layout tags and decoration, and collapse white space."""
-    text = _LINK.sub(r"\1", markdown)
+    text = _LINK.sub(_FIRST_GROUP, markdown)
     text = _TAG.sub(" ", text)
     text = _DECORATION.sub("", text)
-    text = _ESCAPE.sub(r"\1", text)
+    text = _ESCAPE.sub(_FIRST_GROUP, text)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return " ".join(text.split())
 

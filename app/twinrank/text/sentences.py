@@ -2,14 +2,14 @@
 
 import re
 
-SENTENCE_BREAK = re.compile(r"(?<=[^\d\s][.!?؟])\s|(?<=[。！？])")  # noqa: RUF001
-_BREAK_OR_LINE = re.compile(rf"{SENTENCE_BREAK.pattern}|\n")
+# It opens with a set of characters, which lets the search skip all others.
+_END = re.compile(r"[.!?؟。！？\n](?:(?<=[。！？\n])|(?<=[^\d\s].)(?=\s))")  # noqa: RUF001
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Sentences and lines, without the white space around them."""
     spans, start = [], 0
-    for end in (*(match.start() for match in _BREAK_OR_LINE.finditer(text)), len(text)):
+    for end in (*(match.end() for match in _END.finditer(text)), len(text)):
         piece = text[start:end]
         if content := piece.strip():
             first = end - len(piece.lstrip())
