@@ -8,6 +8,7 @@ from tests.support import doc, ok
 from twinrank.domain.access import Access
 from twinrank.index.dense import DenseIndex
 from twinrank.index.follower import Follower
+from twinrank.index.sieve import Sieve
 from twinrank.index.snapshot import Scope
 from twinrank.search.pipeline import Pipeline
 
@@ -43,7 +44,7 @@ def test_it_passes_on_the_demo_and_changes_nothing(site, demo, evidence, tmp_pat
 
 
 def sparse_unfiltered(patch):
-    patch.setattr(Scope, "_restriction", None)
+    patch.setattr(Sieve, "_top", lambda self, query, limit: self._reader.top(query, limit))
 
 
 def dense_unfiltered(patch):

@@ -6,7 +6,7 @@ import pytest
 
 from tests import oracle
 from tests.support import MODES, doc
-from twinrank.index import dense, snapshot
+from twinrank.index import dense, sieve
 from twinrank.index.snapshot import Scope
 
 PRINCIPALS = ["user:1", "user:2", "User:1", "group:a", "group:" + "b" * 90]
@@ -76,9 +76,9 @@ def test_each_retriever_returns_exactly_what_is_permitted(site, monkeypatch, see
     # Without the last recheck, and with tiny segments, so that the engines themselves are judged.
     monkeypatch.setattr(Scope, "_rechecked", lambda _, hits: hits)
     monkeypatch.setattr(dense, "TAIL_ROWS", 8)
-    if seed % 2:
-        monkeypatch.setattr(snapshot, "SIFTED_ROWS", 0)
-        monkeypatch.setattr(snapshot, "LISTED_ONE_IN", 3)
+    # The seeds share out the ways that a keyword search can take.
+    monkeypatch.setattr(sieve, "SIFTED_SHARE", 1 / 8 if seed % 2 else 1)
+    monkeypatch.setattr(sieve, "MOST_WORK", 0 if seed >= 2 else 1000)
     rng, kb, expected = random.Random(seed), site.collection(), {}
     sizes = set()
     for _ in range(6):

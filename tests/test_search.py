@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from tests.support import EVERY_PATH, doc, problem
+from twinrank import demo as knowledge_base
 from twinrank.domain.profiles import FusionSettings
-from twinrank.index import sparse
+from twinrank.index import sieve
+from twinrank.quality.labels import read_questions
 from twinrank.search.candidates import Candidates, Side
 from twinrank.search.fusion import fuse
 
@@ -156,15 +158,26 @@ def test_a_bad_request_names_its_cause(demo, fields, named):
     assert named in problem(demo.ask(**{"query": "refund", **fields}), 422)["detail"]
 
 
-def test_word_order_counts_unless_the_words_are_too_common(site, monkeypatch):
+def test_word_order_counts(site):
     kb = site.collection(
         doc("apart", "card red blue green gift"), doc("near", "gift card red blue green")
     )
+    near, apart = kb.search("gift card", mode="sparse", rerank=False, explain=True)["results"]
+    assert near["document_id"] == "near"
+    assert near["explain"]["sparse"] > apart["explain"]["sparse"]
 
-    def keyword_scores():
-        hits = kb.search("gift card", mode="sparse", rerank=False, explain=True)["results"]
-        return {hit["document_id"]: hit["explain"]["sparse"] for hit in hits}
 
-    assert keyword_scores()["near"] > keyword_scores()["apart"]
-    monkeypatch.setattr(sparse, "MOST_PHRASE_CHECKS", 1)
-    assert keyword_scores()["near"] == keyword_scores()["apart"]
+@pytest.mark.parametrize("source", [{}, {"product_line": "store"}])
+def test_a_costly_query_is_drafted_and_keeps_its_scores(demo, monkeypatch, source):
+    def scores():
+        options = {"mode": "sparse", "rerank": False, "explain": True, "filter": source}
+        shallow = {"retrieval": {"depth": 5}}
+        replies = (demo.search(query, overrides=shallow, **options) for query in queries)
+        return [hit["explain"]["sparse"] for reply in replies for hit in reply["results"][:3]]
+
+    queries = [each.query for each in read_questions(knowledge_base.QUESTIONS)[::3]]
+    in_full = scores()
+    monkeypatch.setattr(sieve, "MOST_WORK", 0)
+    monkeypatch.setattr(sieve, "_COMMON_SHARE", 0.2)
+    assert len(in_full) > 20
+    assert scores() == pytest.approx(in_full, rel=1e-5)

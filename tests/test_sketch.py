@@ -6,10 +6,10 @@ from pyroaring import BitMap
 
 from twinrank.index.segment import KEYS, SKETCH_ROWS, Segment
 
-ROWS = 2 * SKETCH_ROWS
+ROWS = 8 * SKETCH_ROWS
 
 
-@pytest.fixture(scope="module", params=[64, 33], ids=["even dimension", "odd dimension"])
+@pytest.fixture(scope="module", params=[384, 33], ids=["four values a code", "one"])
 def segment(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dense")
     rng = np.random.default_rng(0)
@@ -37,3 +37,12 @@ def test_it_finds_the_nearest_permitted_rows_with_exact_cosines(segment, share):
         assert found == pytest.approx([exact[row] for row in rows], abs=1e-5)
         recalls.append(len(set(best) & set(rows.tolist())) / len(best))
     assert np.mean(recalls) >= 0.99
+
+
+def test_a_broad_filter_that_leaves_out_the_querys_topic_still_fills_the_list(segment):
+    query = segment.vectors[0]
+    cosines = segment.vectors @ query
+    farther = cosines < np.median(cosines)
+    rows, found = segment.nearest(query, BitMap(segment.keys["row"][farther]), 10)
+    assert farther[segment.positions(rows)].all()
+    assert found == pytest.approx(np.sort(cosines[farther])[::-1][:10], abs=1e-3)

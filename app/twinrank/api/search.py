@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from starlette.concurrency import run_in_threadpool
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
@@ -17,11 +18,14 @@ router = APIRouter(prefix="/collections/{collection}", tags=["Search"])
 
 
 @router.post("/search", dependencies=needs(Action.SEARCH))
-def search(
+async def search(
     service: TheService, caller: TheCaller, collection: CollectionName, request: SearchRequest
 ) -> SearchReply:
     """The passages that best answer a query, from those that the principals may see."""
-    return service.pipeline.search(caller, service.collections.record(collection), request)
+    # A plain `def` would take a second trip through the thread pool, to check the reply.
+    return await run_in_threadpool(
+        lambda: service.pipeline.search(caller, service.collections.record(collection), request)
+    )
 
 
 @router.post("/passages/read", dependencies=needs(Action.SEARCH))

@@ -4,28 +4,31 @@ from array import array
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from pyroaring import BitMap
 
 
 def bitmap_of(rows: np.ndarray) -> BitMap:
-    return BitMap(array("I", rows.astype(np.uint32).tobytes()))
+    return BitMap(array("I", rows.astype(np.uint32, copy=False).tobytes()))
 
 
 class Column:
-    """An append-only buffer that doubles as it fills. Readers take `filled`, in one step."""
+    """Append-only buffers that double as they fill. Readers take `filled`, in one step."""
 
     def __init__(self) -> None:
-        self._buffer = np.empty((2, 0))
-        self.filled = self._buffer
+        self._numbers: NDArray[np.float64] = np.empty(0)
+        self._rows: NDArray[np.uint32] = np.empty(0, np.uint32)
+        self.filled = self._numbers, self._rows
 
     def add(self, number: float, rows: Sequence[int]) -> None:
-        used = self.filled.shape[1]
-        if (needed := used + len(rows)) > self._buffer.shape[1]:
-            self._buffer = np.concatenate([self.filled, np.empty((2, needed))], axis=1)
-        self._buffer[0, used:needed] = number
-        self._buffer[1, used:needed] = rows
-        self.filled = self._buffer[:, :needed]
+        used = len(self.filled[0])
+        if (needed := used + len(rows)) > len(self._rows):
+            self._numbers = np.resize(self._numbers, used + needed)
+            self._rows = np.resize(self._rows, used + needed)
+        self._numbers[used:needed] = number
+        self._rows[used:needed] = rows
+        self.filled = self._numbers[:needed], self._rows[:needed]
 
     def between(self, low: float, high: float) -> BitMap:
         numbers, rows = self.filled
-        return bitmap_of(rows[(numbers >= low) & (numbers <= high)])
+        return bitmap_of(rows.compress((numbers >= low) & (numbers <= high)))

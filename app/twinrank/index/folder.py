@@ -11,7 +11,7 @@ from twinrank.index.snapshot import Snapshot
 from twinrank.store.collections import CollectionRecord
 
 # Raise it when the analyser or either index's layout changes: indexes are then rebuilt.
-_FORMAT = 4
+_FORMAT = 5
 
 
 class _Checkpoint(BaseModel):

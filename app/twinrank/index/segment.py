@@ -18,11 +18,14 @@ from twinrank.index.sketch import Sketch
 KEYS = np.dtype([("row", np.int64), ("passage", np.uint64), ("document", np.int64)])
 """What ranking needs to know of a passage: its row, its id, and its document's first row."""
 
-SKETCH_ROWS = 8192
-"""A sealed segment this long gets a sketch, and uses it when a quarter as many are permitted."""
+SKETCH_ROWS = 2048
+"""A sealed segment this long gets a sketch."""
 
-_RESCORED_PER_HIT = 4
-_FEWEST_RESCORED = 400
+# Reading one vector takes as long as scanning this many codes.
+_CODES_A_VECTOR = 64
+_SIFTED_SHARE = 1 / 4
+_RESCORED_PER_HIT = 6
+_FEWEST_RESCORED = 600
 _COPY_ROWS = 16_384
 _NO_CODES = np.empty(0, np.uint8)
 
@@ -96,10 +99,7 @@ class Segment:
         if limit:
             # The setting is per thread, and searches bring their own parallelism.
             faiss.omp_set_num_threads(1)
-            among = self.positions_of(permitted) if count < len(self) else None
-            if self._sketch and count * 4 >= SKETCH_ROWS:
-                rescored = max(limit * _RESCORED_PER_HIT, _FEWEST_RESCORED)
-                among = self._sketch.likeliest(query, among, rescored)
+            among = self._shortlist(query, permitted, count, limit)
             selector = None if among is None else faiss.IDSelectorArray(among)
             pointer = faiss.swig_ptr
             faiss.knn_inner_product(
@@ -109,6 +109,23 @@ class Segment:
         # FAISS pads with -1, which as an index would name the last row.
         real = found >= 0
         return self.keys["row"][found[real]], cosines[real]
+
+    def _shortlist(
+        self, query: NDArray[np.float32], permitted: BitMap, count: int, limit: int
+    ) -> NDArray[np.int32] | None:
+        """The positions that deserve an exact look, of the `count` permitted; `None` for all."""
+        wanted, share = max(limit * _RESCORED_PER_HIT, _FEWEST_RESCORED), count / len(self)
+        if not self._sketch or count <= wanted + len(self) / _CODES_A_VECTOR:
+            return None if share == 1 else self.positions_of(permitted)
+        if share == 1:
+            return self._sketch.likeliest(query, None, wanted)
+        if share >= _SIFTED_SHARE:
+            # A mask takes as long to make as the scan. The best of all usually hold enough.
+            best = self._sketch.likeliest(query, None, int(1.5 * wanted / share))
+            kept = self.positions_of(permitted & bitmap_of(self.keys["row"][best]))
+            if len(kept) >= wanted:
+                return kept
+        return self._sketch.likeliest(query, self.positions_of(permitted), wanted)
 
 
 def _checksum(*arrays: np.ndarray) -> str:

@@ -6,6 +6,8 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+_FEWEST_CODES = 96
+_MOST_VALUES_A_CODE = 4
 _TRAINING_ROWS = 2048
 _TRAINING_ROUNDS = 10
 
@@ -19,8 +21,11 @@ class Sketch:
     @classmethod
     def of(cls, vectors: NDArray[np.float32]) -> Self:
         count, dimension = vectors.shape
-        codes = dimension if dimension % 2 else dimension // 2
-        index = faiss.IndexPQFastScan(dimension, codes, 4, faiss.METRIC_INNER_PRODUCT)
+        widest = min(max(dimension // _FEWEST_CODES, 1), _MOST_VALUES_A_CODE)
+        width = max(each for each in range(1, widest + 1) if dimension % each == 0)
+        # On unit vectors, distance ranks as the cosine does. But its error shrinks as the query
+        # nears a vector, so half as many codes do.
+        index = faiss.IndexPQFastScan(dimension, dimension // width, 4, faiss.METRIC_L2)
         index.pq.cp.niter = _TRAINING_ROUNDS
         index.pq.cp.min_points_per_centroid = 1
         faiss.omp_set_num_threads(1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,12 @@ from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex, Resolved
-from twinrank.index.sparse import SparseReader, of_rows
-from twinrank.index.sparse_schema import Keywords
+from twinrank.index.keywords import Keywords
+from twinrank.index.sieve import Sieve
+from twinrank.index.sparse import SparseReader
 from twinrank.store.collections import Generation
 
 LANGUAGE_FIELD = "language"
-
-SIFTED_ROWS = 20_000
-"""From this size on, a scope with an eighth of the rows or more sifts BM25's hits first."""
-LISTED_ONE_IN = 512
-"""A scope this narrow is given to Tantivy as a list of its rows."""
-
-_SAMPLE = 128
 
 
 @dataclass(frozen=True)
@@ -116,23 +110,15 @@ class Scope:
         return next(x for x in self.languages if facts.rows(has((LANGUAGE_FIELD, x)), just_it))
 
     def has_term(self, term: str) -> bool:
-        holders = self._snapshot.sparse.holders
-        # A few holders usually include a permitted one, and cost less than the restriction.
-        sample = holders("body", term, None, _SAMPLE)
-        if any(row in self._permitted for row in sample):
-            return True
-        return len(sample) == _SAMPLE and bool(holders("body", term, self._restriction, 1))
+        return bool(self._sieve.holders("body", term, 1))
 
     def word_counts(self, words: Iterable[str]) -> dict[str, int]:
         """How many passages spell each word, for those that some do."""
-        sparse = self._snapshot.sparse
-        known = (word for word in words if sparse.frequency("words", word))
-        counts = {word: sparse.count("words", word, self._restriction) for word in known}
-        return {word: count for word, count in counts.items() if count}
+        return {word: count for word in words if (count := self._sieve.count("words", word))}
 
     def row_of_passage(self, passage_id: str) -> int | None:
-        rows = self._snapshot.sparse.holders("id", passage_id, None, 1)
-        return next((row for row in rows if row in self._permitted), None)
+        rows = self._snapshot.sparse.top(sparse_schema.holding("id", passage_id), 1)
+        return next(iter(self._rechecked(rows)), None)
 
     def rows_of(self, document_id: str) -> list[int]:
         return list(self._document_rows(document_id) & self._permitted)
@@ -146,25 +132,16 @@ class Scope:
 
     def keyword_scores(self, keywords: Keywords, rows: Sequence[int]) -> dict[int, float]:
         """BM25 for rows that came from this scope."""
-        return self._snapshot.sparse.search(keywords, of_rows(rows), len(rows)) if rows else {}
+        return self._snapshot.sparse.top(keywords.scoring(rows), len(rows)) if rows else {}
 
     def keyword_search(self, keywords: Keywords, limit: int) -> dict[int, float]:
-        search, everything = self._snapshot.sparse.search, len(self._snapshot.live)
-        if everything >= SIFTED_ROWS and len(self) < everything <= len(self) * 8:
-            # A restriction is slow to build, and stops Tantivy skipping blocks. If the best of all
-            # passages hold enough permitted ones, those are exactly what it would have found.
-            asked = 2 * limit * everything // len(self)
-            hits = search(keywords, None, asked)
-            kept = [hit for hit in hits.items() if hit[0] in self._permitted]
-            if len(kept) >= limit or len(hits) < asked:
-                return dict(kept[:limit])
-        return self._rechecked(search(keywords, self._restriction, limit))
+        return self._rechecked(self._sieve.search(keywords, limit))
 
     def vector_search(self, vector: NDArray[np.float32], limit: int) -> dict[int, float]:
         return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))
 
     def holders(self, identifier: str, limit: int) -> list[int]:
-        rows = self._snapshot.sparse.holders("identifiers", identifier, self._restriction, limit)
+        rows = self._sieve.holders("identifiers", identifier, limit)
         return list(self._rechecked(dict.fromkeys(rows, 0.0)))
 
     def keys(self, rows: NDArray[np.int64]) -> np.ndarray:
@@ -182,17 +159,17 @@ class Scope:
         return [found[row] for row in rows]
 
     @cached_property
-    def _restriction(self) -> Query | None:
-        if len(self._permitted) == len(self._snapshot.live):
-            return None
-        if len(self) * LISTED_ONE_IN <= len(self._snapshot.live):
-            # Naming a few rows costs less than a range's pass over a whole column.
-            return of_rows(list(self._permitted))
-        parts = [sparse_schema.lower(condition) for condition in self._conditions]
-        if self._dropped:
-            parts.append(sparse_schema.none_of(of_rows(list(self._dropped))))
-        return sparse_schema.all_of(parts)
+    def _sieve(self) -> Sieve:
+        restriction = partial(_restriction, self._conditions, self._dropped)
+        return Sieve(self._snapshot.sparse, self._permitted, restriction)
 
     def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
         """Both engines have filtered already. This is the second lock on the door."""
         return {row: score for row, score in hits.items() if row in self._permitted}
+
+
+def _restriction(conditions: Iterable[Resolved], dropped: BitMap) -> Query:
+    parts = list(map(sparse_schema.lower, conditions))
+    if dropped:
+        parts.append(sparse_schema.none_of(sparse_schema.of_rows(list(dropped))))
+    return sparse_schema.all_of(parts)

@@ -4,8 +4,9 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 import tantivy
@@ -13,11 +14,8 @@ from tantivy import Query
 
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
-from twinrank.index.sparse_schema import SCHEMA, Keywords, all_of
+from twinrank.index.sparse_schema import SCHEMA, TermField, of_rows
 
-TermField = Literal["id", "body", "words", "identifiers"]
-
-MOST_PHRASE_CHECKS = 100_000
 _WRITER_HEAP_BYTES = 48_000_000
 
 
@@ -46,26 +44,16 @@ class SparseReader:
         """Passages with the term, hidden and lately deleted ones included."""
         return self._searcher.doc_freq(field, term)
 
-    def count(self, field: TermField, term: str, restriction: Query | None) -> int:
+    def count(self, query: Query) -> int:
         with _engine_errors():
-            query = _restricted(_has(field, term), restriction)
             count: int = self._searcher.search(query, 1).count  # type: ignore[attr-defined]
             return count
 
-    def search(self, keywords: Keywords, restriction: Query | None, limit: int) -> dict[int, float]:
-        """BM25 scores by row, best first."""
-        # A phrase is checked wherever its rarer term occurs, and stops Tantivy skipping blocks.
-        checks = (min(self.frequency("body", term) for term in pair[:2]) for pair in keywords.pairs)
-        if sum(checks) > MOST_PHRASE_CHECKS:
-            keywords = Keywords(keywords.terms, ())
-        return self._top(keywords.query, restriction, limit)
-
-    def holders(
-        self, field: TermField, term: str, restriction: Query | None, limit: int
-    ) -> list[int]:
-        if not self.frequency(field, term):
-            return []
-        return list(self._top(_has(field, term), restriction, limit))
+    def top(self, query: Query, limit: int) -> dict[int, float]:
+        """Scores by row, best first."""
+        with _engine_errors():
+            hits = self._searcher.search(query, limit, count=False).hits
+            return dict(zip(self._rows(hits), map(itemgetter(0), hits), strict=True))
 
     def passages(self, rows: Sequence[int]) -> dict[int, StoredPassage]:
         if not rows:
@@ -76,28 +64,9 @@ class SparseReader:
             passages = map(StoredPassage.model_validate_json, stored)
             return dict(zip(self._rows(hits), passages, strict=True))
 
-    def _top(self, query: Query, restriction: Query | None, limit: int) -> dict[int, float]:
-        with _engine_errors():
-            hits = self._searcher.search(_restricted(query, restriction), limit, count=False).hits
-            return dict(zip(self._rows(hits), (score for score, _ in hits), strict=True))
-
     def _rows(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[int]:
         addresses = [address for _, address in hits]
         return cast(list[int], self._searcher.fast_field_values("row", addresses))
-
-
-def _has(field: TermField, term: str) -> Query:
-    return Query.const_score_query(Query.term_query(SCHEMA, field, term, "basic"), 1.0)
-
-
-def _restricted(query: Query, restriction: Query | None) -> Query:
-    if restriction is None:
-        return query
-    return all_of([query, Query.const_score_query(restriction, 0.0)])
-
-
-def of_rows(rows: Sequence[int]) -> Query:
-    return Query.term_set_query(SCHEMA, "row", rows)
 
 
 def _verify(folder: Path) -> None:

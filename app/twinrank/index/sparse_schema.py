@@ -3,9 +3,8 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from ipaddress import IPv6Address
+from typing import Literal
 
 import tantivy
 from tantivy import Occur, Query
@@ -17,8 +16,8 @@ from twinrank.text.analysis import terms, vocabulary
 from twinrank.text.identifiers import family_of, identifier_keys
 from twinrank.text.markup import indexed_text
 
-_HEADING_WEIGHT = 0.3
-_PHRASE_WEIGHT = 0.4
+TermField = Literal["id", "body", "words", "identifiers"]
+
 _LONGEST_FACT = 64
 _SIGN_BIT = 1 << 63
 _ALL_BITS = (1 << 64) - 1
@@ -34,7 +33,7 @@ def _schema() -> tantivy.Schema:
     builder.add_text_field("words", tokenizer_name="whitespace", index_option="basic")
     builder.add_text_field("identifiers", tokenizer_name="whitespace", index_option="basic")
     builder.add_text_field("facts", tokenizer_name="raw", index_option="basic")
-    builder.add_ip_addr_field("measures", fast=True)
+    builder.add_ip_addr_field("measures", indexed=True)
     builder.add_bytes_field("passage", stored=True)
     return builder.build()
 
@@ -53,7 +52,7 @@ def _fact_term(field: str, value: str) -> str:
 def _measure_point(field: str, number: float) -> str:
     """A field's hash, then a number's bits in sorting order, as one 128-bit point.
 
-    That is Tantivy's IP address type, and it lets one column answer ranges on any field.
+    That is Tantivy's IP address type, and it lets one index answer ranges on any field.
     """
     [bits] = struct.unpack(">Q", struct.pack(">d", number))
     sortable = bits ^ _ALL_BITS if bits & _SIGN_BIT else bits | _SIGN_BIT
@@ -86,27 +85,16 @@ def entries(
         yield entry
 
 
-@dataclass(frozen=True)
-class Keywords:
-    """What BM25 looks for. Terms are never parsed, so no text is syntax."""
+def holding(field: TermField, term: str) -> Query:
+    return Query.const_score_query(Query.term_query(SCHEMA, field, term, "basic"), 1.0)
 
-    terms: Sequence[str]
-    pairs: Sequence[tuple[str, str, int]]
-    """Terms that follow each other in the query, and how many words may lie between them."""
 
-    @cached_property
-    def query(self) -> Query:
-        def in_field(field: str) -> list[Query]:
-            return [Query.term_query(SCHEMA, field, term, "freq") for term in self.terms]
+def of_rows(rows: Sequence[int]) -> Query:
+    return Query.term_set_query(SCHEMA, "row", rows)
 
-        phrases = (Query.phrase_query(SCHEMA, "body", [a, b], gap) for a, b, gap in self.pairs)
-        return any_of(
-            [
-                *in_field("body"),
-                *(Query.boost_query(query, _HEADING_WEIGHT) for query in in_field("heading")),
-                *(Query.boost_query(query, _PHRASE_WEIGHT) for query in phrases),
-            ]
-        )
+
+def within(query: Query, restriction: Query) -> Query:
+    return all_of([query, Query.const_score_query(restriction, 0.0)])
 
 
 def any_of(queries: Iterable[Query]) -> Query:
@@ -127,7 +115,10 @@ def lower(condition: Resolved) -> Query:
             return Query.term_set_query(SCHEMA, "facts", [_fact_term(field, v) for v in values])
         case Between(field, low, high):
             bounds = _measure_point(field, low), _measure_point(field, high)
-            return Query.range_query(SCHEMA, "measures", tantivy.FieldType.IpAddr, *bounds)
+            # The postings cost what the range holds; a column would be read from end to end.
+            return Query.range_query(
+                SCHEMA, "measures", tantivy.FieldType.IpAddr, *bounds, use_inverted_index=True
+            )
         case AllOf(parts):
             return all_of(map(lower, parts)) if parts else Query.all_query()
         case AnyOf(parts):

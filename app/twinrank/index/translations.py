@@ -28,7 +28,7 @@ class Translations:
 
     def superseded(self, tiers: Sequence[BitMap]) -> BitMap:
         """The rows whose article is also in an earlier tier."""
-        numbers, rows = self._articles.filled.astype(np.int64)
+        numbers, rows = (each.astype(np.int64) for each in self._articles.filled)
         tier_of_row = np.full(len(rows), len(tiers))
         translated = bitmap_of(rows)
         for place, tier in enumerate(tiers):

@@ -75,7 +75,7 @@ class Pipeline:
         return reply
 
     def read(self, caller: Caller, collection: CollectionRecord, request: ReadRequest) -> ReadReply:
-        scope, _ = open_scope(self._snapshot_of, caller, collection, request)
+        scope, _ = open_scope(self._snapshot_of(collection), caller, collection, request)
         passages = read_around(scope, request)
         self._trail.record_read(
             caller, collection.name, "read", request.passage_id, request, passages
@@ -144,15 +144,16 @@ class Pipeline:
         stopwatch: Stopwatch,
     ) -> tuple[list[Inquiry], list[str]]:
         """The candidates for each query, and warnings about the request."""
-        scope, warnings = open_scope(self._snapshot_of, caller, collection, request)
-        scope = scope.without_passages(request.exclude)
-        embedder = self._models.embedder(scope.generation.name, scope.generation.revision)
+        snapshot = self._snapshot_of(collection)
+        embedder = self._models.embedder(snapshot.generation.name, snapshot.generation.revision)
         quota = Quota(_choices(request), request.per_document)
-        retriever = Retriever(
-            scope, embedder, self._fan_out, settings, quota, request.mode, stopwatch
-        )
+        retriever = Retriever(embedder, self._fan_out, settings, quota, request.mode, stopwatch)
         queries = [standalone(request.query, request.history), *request.queries]
-        return retriever.inquire(queries), warnings
+        # Embedding takes longest, so it starts before the scope is worked out.
+        embedding = retriever.start_embedding(queries)
+        scope, warnings = open_scope(snapshot, caller, collection, request)
+        scope = scope.without_passages(request.exclude)
+        return retriever.inquire(scope, queries, embedding), warnings
 
     def over(self, snapshot: Snapshot) -> "Pipeline":
         """The same pipeline, searching this snapshot whatever the collection."""

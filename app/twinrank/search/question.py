@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import regex
 
+from twinrank.index.keywords import Keywords
 from twinrank.index.snapshot import Scope
-from twinrank.index.sparse_schema import Keywords
 from twinrank.search.focus import focus
 from twinrank.search.identifier_rule import Mention, find_mentions
-from twinrank.search.spelling import correction
+from twinrank.search.spelling import correction, is_suspect
 from twinrank.text.analysis import term, terms, words
 from twinrank.text.languages import ENGLISH, is_stop_word
 
@@ -93,7 +93,7 @@ def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Q
     # A capital inside a word marks an acronym or a name, unless the customer is shouting.
     runs = (run for run in _PLAIN_WORD.findall(text) if run[1:].islower() or text.isupper())
     plain = dict.fromkeys(word for run in runs for word in words(run))
-    unknown = [w for w in plain if w in analysed and not scope.has_term(term(w, reader.language))]
+    unknown = [w for w in plain if w in analysed and is_suspect(w, reader.language, scope)]
     if unknown and synonyms:
         jargon = set(words(" ".join(phrase for group in synonyms for phrase in group)))
         unknown = [word for word in unknown if word not in jargon]

@@ -1,7 +1,7 @@
 """Fans queries out to both retrievers at once, and joins what they find."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ from twinrank.search.stopwatch import Stopwatch
 from twinrank.text.languages import ENGLISH
 
 Hits: TypeAlias = dict[int, float]
+Vectors: TypeAlias = dict[str, Floats]
 Nearest: TypeAlias = tuple[Floats | None, Hits]
 
 _MULTILINGUAL_TRUST = 0.45
@@ -40,9 +41,8 @@ _FOREIGN_TRUST = 0.05
 
 @dataclass(frozen=True)
 class Retriever:
-    """Both retrievers, over one scope."""
+    """Both retrievers, set up for one request."""
 
-    scope: Scope
     embedder: Embedder
     fan_out: Executor
     settings: RankingSettings
@@ -50,16 +50,21 @@ class Retriever:
     mode: Mode
     stopwatch: Stopwatch
 
-    def inquire(self, queries: Sequence[str]) -> list[Inquiry]:
-        # Most queries need no mending, so the slower side starts on them as typed.
+    def start_embedding(self, queries: Sequence[str]) -> Future[Vectors]:
+        """Most queries need no mending, so the slower side starts on them as typed."""
         typed = [query for query in queries if not is_long(query)]
-        dense_side = self.fan_out.submit(copy_context().run, self._by_meaning, typed)
+        return self.fan_out.submit(copy_context().run, self._embed, typed)
+
+    def inquire(
+        self, scope: Scope, queries: Sequence[str], typed: Future[Vectors]
+    ) -> list[Inquiry]:
+        dense_side = self.fan_out.submit(lambda: self._by_meaning(scope, typed.result()))
         synonyms = self.settings.vocabulary.synonyms
         with self.stopwatch.stage("analysis"):
-            questions = [understand(query, self.scope, synonyms) for query in queries]
-        by_words = list(map(self._by_words, questions))
-        nearest = self._by_meaning([q.text for q in questions if q.text not in typed])
-        nearest |= dense_side.result()
+            questions = [understand(query, scope, synonyms) for query in queries]
+        by_words = [self._by_words(scope, question) for question in questions]
+        mended = [q.text for q in questions if q.text not in queries or is_long(q.text)]
+        nearest = self._by_meaning(scope, self._embed(mended)) | dense_side.result()
         allowance().check()
         if self.stopwatch.degraded >= (
             {"sparse", "dense"} if self.mode == "hybrid" else {self.mode}
@@ -68,35 +73,43 @@ class Retriever:
                 "retrieval failed; the server's log has the cause", code="retrieval_failed"
             )
         return [
-            self._join(question, *found, *nearest.get(question.text, (None, {})))
+            self._join(scope, question, *found, *nearest.get(question.text, (None, {})))
             for question, found in zip(questions, by_words, strict=True)
         ]
 
-    def _by_meaning(self, texts: list[str]) -> dict[str, Nearest]:
+    def _embed(self, texts: list[str]) -> Vectors:
         if self.mode == "sparse" or not texts:
             return {}
         with self.stopwatch.dispensable("dense"):
-            vectors = self.embedder.embed_queries(texts)
-            hits = (self._enough(partial(self.scope.vector_search, v)) for v in vectors)
-            return dict(zip(texts, zip(vectors, hits, strict=True), strict=True))
+            return dict(zip(texts, self.embedder.embed_queries(texts), strict=True))
         return {}
 
-    def _by_words(self, question: Question) -> tuple[Hits, Hits]:
+    def _by_meaning(self, scope: Scope, vectors: Vectors) -> dict[str, Nearest]:
+        if not vectors:
+            return {}
+        with self.stopwatch.dispensable("dense"):
+            return {
+                text: (vector, self._enough(scope, partial(scope.vector_search, vector)))
+                for text, vector in vectors.items()
+            }
+        return {}
+
+    def _by_words(self, scope: Scope, question: Question) -> tuple[Hits, Hits]:
         """BM25's hits, and the lifts for identifiers."""
         if self.mode == "dense":
             return {}, {}
         with self.stopwatch.dispensable("sparse"):
-            hits = self._enough(partial(self.scope.keyword_search, question.keywords))
-            return hits, identifier_rule.lifts(question.mentions, self.scope)
+            hits = self._enough(scope, partial(scope.keyword_search, question.keywords))
+            return hits, identifier_rule.lifts(question.mentions, scope)
         return {}, {}
 
-    def _enough(self, search: Callable[[int], Hits]) -> Hits:
+    def _enough(self, scope: Scope, search: Callable[[int], Hits]) -> Hits:
         """Hits to the profile's depth, and past it if a few long documents crowd the rest out."""
         quota = self.quota
         depth = wanted = max(self.settings.retrieval.depth, quota.limit)
         hits = search(depth)
         while quota.per_document:
-            documents = self.scope.keys(np.fromiter(hits, np.int64))["document"].tolist()
+            documents = scope.keys(np.fromiter(hits, np.int64))["document"].tolist()
             fits = within_cap(documents, quota.per_document)
             if sum(fits) >= quota.limit or len(hits) < wanted:
                 return {row: hits[row] for n, row in enumerate(hits) if n < depth or fits[n]}
@@ -105,13 +118,14 @@ class Retriever:
 
     def _join(
         self,
+        scope: Scope,
         question: Question,
         keyword_hits: Hits,
         lifts: Hits,
         vector: Floats | None,
         vector_hits: Hits,
     ) -> Inquiry:
-        scope, card, settings = self.scope, self.embedder.card, self.settings
+        card, settings = self.embedder.card, self.settings
         keys = scope.keys(np.fromiter({*keyword_hits, *vector_hits, *lifts}, np.int64))
         keys = keys[keys["passage"].argsort()]
         rows = keys["row"]

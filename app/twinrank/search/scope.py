@@ -1,6 +1,5 @@
 """The one place where a caller and a request become the passages they may reach."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from twinrank.auth.caller import Action, Caller
@@ -16,7 +15,7 @@ from twinrank.store.collections import CollectionRecord
 
 
 def open_scope(
-    snapshot_of: Callable[[CollectionRecord], Snapshot],
+    snapshot: Snapshot,
     caller: Caller,
     collection: CollectionRecord,
     audience: Audience,
@@ -28,7 +27,7 @@ def open_scope(
         caller.confinement,
         valid_at(datetime.now(UTC)),
     )
-    scope = permitted = Scope.of(snapshot_of(collection)).where(AllOf(rules))
+    scope = permitted = Scope.of(snapshot).where(AllOf(rules))
     warnings = []
     if audience.filter:
         scope = scope.where(parse_filter(audience.filter))
