@@ -1,4 +1,8 @@
-from tests.support import doc, ok, problem
+import re
+from pathlib import Path
+
+from tests.support import doc, eventually, ok, problem, serving
+from twinrank.index import indexes
 
 
 def test_repeating_is_harmless_and_contradicting_is_a_conflict(site):
@@ -28,3 +32,19 @@ def test_a_model_that_cannot_be_loaded_is_refused(site, tmp_path):
     response = site.http.put("/v1/collections/x", json={"embedding_model": str(tmp_path)})
     assert "embedding_model" in problem(response, 422)["detail"]
     problem(site.http.get("/v1/collections/x"), 404)
+
+
+def test_little_used_collections_are_closed_and_still_answer(tmp_path, monkeypatch):
+    def open_indexes():
+        mapped = re.findall(rf"{tmp_path}/indexes/(\w+)", Path("/proc/self/maps").read_text())
+        return len(set(mapped))
+
+    monkeypatch.setattr(indexes, "OPEN_SMALL_INDEXES", 2)
+    with serving(tmp_path) as site:
+        articles = [(doc(f"a{n}", "Coupon"), doc("b", "Coupon")) for n in range(6)]
+        everything = [site.collection(*each) for each in articles]
+        eventually(lambda: open_indexes() == 2)
+        everything[0].patch("b", access={"allow": []})
+        found = [sorted(kb.ids("coupon", rerank=False)) for kb in everything]
+        assert found == [["a0"], *([f"a{n}", "b"] for n in range(1, 6))]
+        eventually(lambda: open_indexes() == 2)

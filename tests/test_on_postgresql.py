@@ -12,6 +12,7 @@ from tests.test_trail import *
 
 # These start a server of their own, on SQLite.
 del test_searches_are_entered_when_asked_for_and_expire
+del test_little_used_collections_are_closed_and_still_answer
 del test_a_model_that_cannot_be_loaded_is_refused
 
 

@@ -108,6 +108,7 @@ class Service:
             if not database.is_sqlite:
                 closed_later(Periodic("model loading", 1, self._load_embedders))
             closed_later(Periodic("segment merging", 1, self.indexes.maintain))
+            closed_later(Periodic("index closing", 1, self.indexes.rest_least_used))
             closed_later(Periodic("profile reload", 1, lambda: self.profiles.reload(self._accept)))
             closed_later(Periodic("trail expiry", 3600, self.trail.expire))
             self._parts = parts.pop_all()

@@ -45,12 +45,18 @@ class Follower:
         self._unacknowledged = range(0)
         self._catching_up: Future[Snapshot] | None = None
         self._last_write = 0.0
+        self._rested_at: CollectionRecord | None = None
+        self.last_use = 0.0
+
+    @property
+    def open_rows(self) -> int | None:
+        published = self._published
+        return len(published[1].live) if published else None
 
     def snapshot(self, now: CollectionRecord) -> Snapshot:
         """One that has every acknowledged update and delete, given the collection as just read."""
-        deadline = time.monotonic() + (
-            _CATCH_UP_SECONDS if self._published else _FIRST_LOAD_SECONDS
-        )
+        self.last_use = time.monotonic()
+        deadline = self.last_use + (_CATCH_UP_SECONDS if self._published else _FIRST_LOAD_SECONDS)
         while True:
             # Read in this order. A write of our own that is still being indexed has not been
             # acknowledged, so a search need not wait for it.
@@ -78,7 +84,11 @@ class Follower:
 
     def follow(self, now: CollectionRecord) -> None:
         """Start catching up, if there is anything to catch up with."""
-        if not (self._is_like(now) and self._published and self._published[1].sequence >= now.head):
+        if published := self._published:
+            behind = not self._is_like(now) or published[1].sequence < now.head
+        else:
+            behind = now != self._rested_at
+        if behind:
             self._in_background()
 
     def catch_up(self) -> Snapshot:
@@ -88,6 +98,7 @@ class Follower:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction whose changes are searchable here once the block ends."""
+        self.last_use = time.monotonic()
         with self._lock:
             self._catch_up()
             try:
@@ -101,32 +112,44 @@ class Follower:
             finally:
                 self._unacknowledged = range(0)
 
-    def maintain(self) -> None:
-        """Merge segments and close an idle writer. For one background thread to call."""
-        while (
-            self._published
-            and (snapshot := self._published[1])
-            and (parts := snapshot.dense.worth_merging(snapshot.live))
-        ):
-            survivors = any(part.rows.intersect(snapshot.live) for part in parts)
-            merged = (Segment.seal(self._folder.dense, parts, snapshot.live),) if survivors else ()
-            with self._lock:
-                if not self._published or parts[0] not in self._published[1].dense.sealed:
-                    parts = merged  # The index was rebuilt meanwhile.
-                else:
-                    collection, current = self._published
-                    self._publish(
-                        collection, replace(current, dense=current.dense.replacing(parts, merged))
-                    )
-                for part in parts:
-                    self._folder.discard(part)
+    def maintain(self) -> bool:
+        """Close an idle writer, and make one merge if any is due. Returns whether it made one."""
         if time.monotonic() - self._last_write > _WRITER_IDLE_SECONDS:
             self.close_writer()
+        if not (published := self._published):
+            return False
+        live = published[1].live
+        if not (parts := published[1].dense.worth_merging(live)):
+            return False
+        survivors = any(part.rows.intersect(live) for part in parts)
+        merged = (Segment.seal(self._folder.dense, parts, live),) if survivors else ()
+        with self._lock:
+            if not self._published or parts[0] not in self._published[1].dense.sealed:
+                parts = merged  # The index was opened anew meanwhile.
+            else:
+                collection, current = self._published
+                dense = current.dense.replacing(parts, merged)
+                self._publish(collection, replace(current, dense=dense))
+            for part in parts:
+                self._folder.discard(part)
+        return True
+
+    def rest(self) -> None:
+        """Let go of both indexes until the next search or change, unless they are being written."""
+        if self._lock.acquire(blocking=False):
+            try:
+                if self._published and self._sparse:
+                    self._sparse.close_writer()
+                    self._rested_at = self._published[0]
+                    self._published = self._sparse = self._catching_up = None
+            finally:
+                self._lock.release()
 
     def close_writer(self) -> None:
-        if self._sparse and self._lock.acquire(blocking=False):
+        if self._lock.acquire(blocking=False):
             try:
-                self._sparse.close_writer()
+                if self._sparse:
+                    self._sparse.close_writer()
             finally:
                 self._lock.release()
 
@@ -137,15 +160,17 @@ class Follower:
 
     def _is_like(self, now: CollectionRecord) -> bool:
         """Whether the log alone would bring the snapshot up to date."""
-        then = self._published and self._published[0]
+        published = self._published
+        then = published and published[0]
         return bool(
             then and (origin_of(then), then.generation.id) == (origin_of(now), now.generation.id)
         )
 
     def _in_background(self) -> Future[Snapshot]:
-        if self._catching_up is None or self._catching_up.done():
-            self._catching_up = self._helpers.submit(self.catch_up)
-        return self._catching_up
+        attempt = self._catching_up
+        if attempt is None or attempt.done():
+            attempt = self._catching_up = self._helpers.submit(self.catch_up)
+        return attempt
 
     def _catch_up(self) -> Snapshot:
         try:

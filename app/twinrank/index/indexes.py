@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,6 +20,9 @@ from twinrank.store.database import Database
 _HELPERS = 4
 # Each open writer has six threads and a heap of its own.
 _OPEN_WRITERS = 4
+# Tantivy watches each open index from a thread of its own. A small one opens in a moment.
+OPEN_SMALL_INDEXES = 64
+_SMALL_ROWS = 25_000
 _SPARE_BYTES = 128 * limits.MIB
 
 
@@ -74,9 +78,19 @@ class Indexes:
         for collection in current if self._serving else ():
             self._follower(collection).follow(collection)
 
-    def maintain(self) -> None:
-        for follower in list(self._followers.values()):
-            follower.maintain()
+    def maintain(self) -> bool:
+        """One round of upkeep. Returns whether there may be more to do."""
+        merged = [follower.maintain() for follower in list(self._followers.values())]
+        return any(merged)
+
+    def rest_least_used(self) -> None:
+        small = [
+            follower
+            for follower in list(self._followers.values())
+            if (rows := follower.open_rows) is not None and rows <= _SMALL_ROWS
+        ]
+        for follower in sorted(small, key=attrgetter("last_use"))[:-OPEN_SMALL_INDEXES]:
+            follower.rest()
 
     def close(self) -> None:
         self._helpers.shutdown(cancel_futures=True)

@@ -10,7 +10,9 @@ log = logging.getLogger(__name__)
 
 
 class Periodic:
-    def __init__(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
+    """A chore that returns true has more to do, and is run again without a pause."""
+
+    def __init__(self, name: str, seconds: float, chore: Callable[[], bool | None]) -> None:
         self._closing = threading.Event()
         self._thread = threading.Thread(
             target=self._repeat, args=[seconds, chore], name=name, daemon=True
@@ -21,10 +23,12 @@ class Periodic:
         self._closing.set()
         self._thread.join()
 
-    def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
-        while not self._closing.wait(seconds):
+    def _repeat(self, seconds: float, chore: Callable[[], bool | None]) -> None:
+        unfinished = False
+        while not self._closing.wait(0 if unfinished else seconds):
+            unfinished = False
             try:
-                chore()
+                unfinished = bool(chore())
             except Unavailable as error:
                 log.warning("The %s must wait: %s", self._thread.name, error.detail)
             except Exception:
