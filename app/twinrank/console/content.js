@@ -1,7 +1,7 @@
 // Collections, their documents, uploads and running jobs.
 
 import { call, get, link, path, post, result, within } from "./api.js";
-import { action, card, count, empty, field, fill, h, outsideLink, show, table, words } from "./dom.js";
+import { action, card, commaSeparated, count, empty, field, fill, h, outsideLink, show, table, words } from "./dom.js";
 
 const PAGE = 25;
 const POLL_MILLISECONDS = 2000;
@@ -52,7 +52,7 @@ function uploads(collection, refresh) {
   const log = h("div.stack", { "aria-live": "polite" });
   const allow = h("input", { placeholder: "group:support (blank leaves each file's own rule)" });
   const send = async (files) => {
-    const principals = allow.value.split(",").map((each) => each.trim()).filter(Boolean);
+    const principals = commaSeparated(allow.value);
     const lines = [...files].map((file) => [file, h("progress", { "aria-label": file.name }), h("span")]);
     log.prepend(...lines.map(([file, progress, status]) => h("div.row", h("strong", file.name), fill(status, progress))));
     for (const [file, progress, status] of lines) {

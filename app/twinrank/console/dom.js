@@ -24,6 +24,7 @@ export function fill(element, ...children) {
 }
 
 export const words = (name) => name.replaceAll("_", " ");
+export const commaSeparated = (text) => text.split(",").map((each) => each.trim()).filter(Boolean);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const field = (label, control) => h("label.field", h("span", label), control);
 export const empty = (title, hint) => h("div.empty", h("strong", title), h("p", hint));

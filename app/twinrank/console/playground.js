@@ -1,11 +1,11 @@
 // Ask a question, and see how each stage ranked the passages.
 
 import { get, link, path, post, root, within } from "./api.js";
-import { action, card, empty, field, fill, h, marked, outsideLink, select, show, words } from "./dom.js";
+import { action, card, commaSeparated, empty, field, fill, h, marked, outsideLink, select, show, words } from "./dom.js";
 import { flow } from "./flow.js";
 
 const STAGES = { sparse: "keyword", dense: "meaning", rerank: "rerank", total: "total" };
-const list = (text) => (text?.trim() ? text.split(",").map((each) => each.trim()).filter(Boolean) : undefined);
+const list = (text) => (text?.trim() ? commaSeparated(text) : undefined);
 
 export async function playground(collection, params) {
   const [{ profiles }, { sets }] = await Promise.all([get(path("profiles")), get(within(collection, "labels")).catch(() => ({ sets: {} }))]);

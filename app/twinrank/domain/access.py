@@ -22,6 +22,7 @@ from twinrank.domain.shapes import Strict, omitted_if_none, text_within
 
 Principal = Annotated[str, StringConstraints(min_length=1), text_within(limits.PRINCIPAL_BYTES)]
 
+RULE_KINDS = ("allow", "require", "deny")
 REQUIRE_FIELD = "require"
 _RESTRICTED: Fact = ("rule", "any")
 _HAS_ALLOW: Fact = ("rule", "allow")
@@ -38,7 +39,7 @@ class Access(Strict):
     deny: list[Principal] | None = omitted_if_none()
     """The search must hold none of these."""
 
-    @field_validator("allow", "require", "deny", mode="before")
+    @field_validator(*RULE_KINDS, mode="before")
     @classmethod
     def _refuse_null(cls, principals: Any) -> Any:
         if principals is None:

@@ -5,6 +5,8 @@ from typing import Any
 
 _MOST_FAULTS_SHOWN = 5
 
+STORE_UNAVAILABLE = "store_unavailable"
+
 
 class TwinrankError(Exception):
     """A failure with a stable `code`, and a `detail` that names the cause and the cure."""

@@ -1,11 +1,11 @@
 """A renamed file is a new document with no rule of its own. It must not come out open."""
 
-import itertools
 from collections.abc import Sequence
 
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document
 from twinrank.text.analysis import words
+from twinrank.text.likeness import likeness, word_pairs
 
 _ALIKE = 0.6
 
@@ -23,13 +23,12 @@ class FormerRules:
         if not self._wordings or document.text in self._by_text:
             return self._by_text.get(document.text)
         own = _word_pairs(document)
-        likeness, rule = max(
-            ((len(own & other) / (len(own | other) or 1), rule) for other, rule in self._wordings),
+        closest, rule = max(
+            ((likeness(own, other), rule) for other, rule in self._wordings),
             key=lambda each: each[0],
         )
-        return rule if likeness >= _ALIKE else self._by_title.get(document.title)
+        return rule if closest >= _ALIKE else self._by_title.get(document.title)
 
 
 def _word_pairs(document: Document) -> set[tuple[str, str]]:
-    written = words(document.text[:5000])
-    return set(itertools.pairwise(written))
+    return word_pairs(words(document.text[:5000]))

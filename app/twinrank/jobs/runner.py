@@ -8,12 +8,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
-from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
+from twinrank.domain.errors import STORE_UNAVAILABLE, Conflict, TwinrankError, Unavailable
 from twinrank.domain.jobs import Job, JobError
 from twinrank.jobs.periodic import Periodic
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import STORE_UNAVAILABLE, Database
+from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
 
 Report: TypeAlias = Callable[[float], None]

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from twinrank.domain.errors import NotFound, TwinrankError
+from twinrank.domain.errors import STORE_UNAVAILABLE, NotFound, TwinrankError
 from twinrank.domain.profiles import Profile
 from twinrank.profiles.file import BUILT_IN, ProfileFile, profile_paths
 
@@ -39,7 +39,7 @@ class Profiles:
         except TwinrankError as error:
             log.error("The changed profiles are refused: %s", error.detail)
             self.reload_error = error.detail
-            if error.code == "store_unavailable":
+            if error.code == STORE_UNAVAILABLE:
                 return  # The files may be fine, so they are tried again.
         else:
             self._by_name, self.reload_error = profiles, None

@@ -16,8 +16,8 @@ _CURES: dict[Outcome, str] = {
     "add those to them, or add synonyms to the profile",
     "lost_in_fusion": "found by a retriever but lost in fusion: raise rerank.depth, or let "
     "`twinrank tune` weigh the two sides",
-    "lost_in_rerank": "read by the reranker but left out of the top five: let `twinrank tune` "
-    "try another rerank.weight",
+    "lost_in_rerank": "shortlisted for the reranker but left out of the top five: let "
+    "`twinrank tune` try another rerank.weight",
     "filtered_out": "hidden by the question's own filter or principals: check the question, and "
     "the article's metadata and access",
 }

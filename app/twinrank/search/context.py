@@ -11,6 +11,7 @@ from twinrank.domain.search import Citation, Context
 from twinrank.search.highlights import highlights
 from twinrank.search.selection import Hit
 from twinrank.text.analysis import words
+from twinrank.text.likeness import likeness, word_pairs
 from twinrank.text.sentences import sentence_spans
 
 Count = Callable[[str], int]
@@ -71,10 +72,10 @@ def _distinct(hits: Sequence[Hit]) -> list[Hit]:
     kept: list[tuple[Hit, set[tuple[str, str]], set[str]]] = []
     for hit in hits:
         written = words(hit.passage.text)
-        pairs = set(zip(["", *written], written, strict=False))
+        pairs = word_pairs(written)
         numbers = {word for word in written if not word.isalpha()}
         if not any(
-            numbers == theirs and len(pairs & other) > _NEAR_DUPLICATE * len(pairs | other)
+            numbers == theirs and likeness(pairs, other) > _NEAR_DUPLICATE
             for _, other, theirs in kept
         ):
             kept.append((hit, pairs, numbers))

@@ -37,4 +37,8 @@ class Evidence:
         columns = np.broadcast_arrays(1, self.coverage, self.closeness, self.logits, haystack)
         weights = _WEIGHTS[np.isfinite(self.logits) * 1, np.isfinite(self.closeness) * 1]
         odds: Scores = np.nansum(weights * np.column_stack(columns), axis=1) + self.lifts
-        return np.exp(-np.logaddexp(0, -odds))
+        return probability(odds)
+
+
+def probability(log_odds: Scores) -> Scores:
+    return np.exp(-np.logaddexp(0, -log_odds))

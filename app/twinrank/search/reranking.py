@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from twinrank.models.base import Reranker
+from twinrank.search.relevance import probability
 from twinrank.search.windows import richest_window
 from twinrank.text.analysis import terms
 from twinrank.text.languages import ENGLISH
@@ -35,5 +36,5 @@ def relevance_of(query: str, texts: Sequence[str], reranker: Reranker) -> list[f
         for logit in reranker.score(pairs[at : at + _AT_ONCE])
     ]
     # The model has never seen a blank passage, and rates one highly.
-    scores = np.exp(-np.logaddexp(0, -np.array(logits, float))) * [bool(text) for _, text in pairs]
+    scores = probability(np.array(logits, float)) * [bool(text) for _, text in pairs]
     return list(scores.tolist())

@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from twinrank.domain.errors import Conflict, InvalidRequest, Unavailable
+from twinrank.domain.errors import STORE_UNAVAILABLE, Conflict, InvalidRequest, Unavailable
 
 Item = TypeVar("Item")
 
-STORE_UNAVAILABLE = "store_unavailable"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MOST_PARAMETERS = 5000

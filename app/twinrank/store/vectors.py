@@ -1,7 +1,8 @@
 """Vectors, kept by a hash of the embedded text so that no text is embedded twice."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,18 +19,20 @@ def known(
     connection: sa.Connection, generation_id: str, hashes: Iterable[bytes]
 ) -> dict[bytes, bytes]:
     """Little-endian float32 vectors, by text hash."""
-    select = sa.select(vectors.c.text_hash, vectors.c.vector).where(
-        vectors.c.generation_id == generation_id
-    )
-    return {
-        row.text_hash: row.vector
-        for some in slices(list(hashes))
-        for row in connection.execute(select.where(vectors.c.text_hash.in_(some)))
-    }
+    rows = _find(connection, generation_id, hashes, vectors.c.vector)
+    return {row.text_hash: row.vector for row in rows}
+
+
+def _find(
+    connection: sa.Connection, generation_id: str, hashes: Iterable[bytes], *more: sa.Column[Any]
+) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    select = sa.select(vectors.c.text_hash, *more).where(vectors.c.generation_id == generation_id)
+    for some in slices(list(hashes)):
+        yield from connection.execute(select.where(vectors.c.text_hash.in_(some)))
 
 
 def add(connection: sa.Connection, generation_id: str, by_hash: Mapping[bytes, bytes]) -> None:
-    new = by_hash.keys() - known(connection, generation_id, by_hash).keys()
+    new = by_hash.keys() - {row.text_hash for row in _find(connection, generation_id, by_hash)}
     rows = [{"generation_id": generation_id, "text_hash": h, "vector": by_hash[h]} for h in new]
     if rows:
         connection.execute(vectors.insert(), rows)

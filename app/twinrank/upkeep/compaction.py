@@ -4,6 +4,7 @@ from typing import Any
 
 from twinrank.index.indexes import Indexes
 from twinrank.jobs.runner import Report
+from twinrank.quality.audit.job import AUDIT
 from twinrank.store import collections, jobs
 from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
@@ -24,6 +25,6 @@ class CompactionJob:
             # Tantivy cannot be told to merge, so every follower that sees this builds anew.
             collections.reserve(connection, collection, "compactions", 1)
             # An audit's result quotes documents.
-            jobs.forget_results(connection, collection, "audit")
+            jobs.forget_results(connection, collection, AUDIT)
         self._database.scrub()
         return {}

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, describe_faults
 from twinrank.ingest.readers.base import unclear_access
@@ -14,7 +15,6 @@ from twinrank.ingest.readers.base import unclear_access
 _LOOKS_LIKE_ACCESS = frozenset(
     "acl allow allowed_groups allowed_users deny permissions principals require restricted".split()
 )
-_RULE_KEYS = frozenset({"allow", "require", "deny"})
 
 
 def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Document:
@@ -58,7 +58,7 @@ def resembles_access(name: str) -> bool:
 
 def _refuse_stray_rules(metadata: Mapping[Any, Any]) -> None:
     for key, value in metadata.items():
-        holds_rule = isinstance(value, Mapping) and not _RULE_KEYS.isdisjoint(value)
+        holds_rule = isinstance(value, Mapping) and any(kind in value for kind in RULE_KINDS)
         if holds_rule or resembles_access(str(key)):
             raise unclear_access(
                 f"{key!r} looks like a rule; write it as access: {{allow: [...]}}, or rename it"

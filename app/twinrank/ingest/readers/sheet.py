@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
+from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers.base import File, Reading, unclear_access
@@ -13,7 +14,6 @@ from twinrank.ingest.readers.cells import typed_column
 from twinrank.ingest.readers.columns import Columns
 from twinrank.text.sheets import Record, column_key, read_sheet
 
-_RULES = ("allow", "require", "deny")
 _SEPARATOR = re.compile(r"[;,|\n]")
 
 
@@ -24,12 +24,18 @@ def read(file: File) -> Reading:
     for header, of_one_sheet in groupby(records, key=lambda record: record.header):
         fields = columns.fields(header)
         if len(header) == 2 and "title" not in fields.values():
-            fields = {name: "title" for name in header if column_key(name) not in _RULES} | fields
+            fields = {
+                name: "title" for name in header if column_key(name) not in RULE_KINDS
+            } | fields
         rows = list(of_one_sheet)
         for name in header:
             filled = [row for row in rows if name in row.cells]
             values: list[Any] = [str(row.cells[name]) for row in filled]
-            if name not in fields and column_key(name) not in (*_RULES, "access", "translation_of"):
+            if name not in fields and column_key(name) not in (
+                *RULE_KINDS,
+                "access",
+                "translation_of",
+            ):
                 values = typed_column(name, values, file.options.date_order)
             for row, value in zip(filled, values, strict=True):
                 row.cells[name] = value
@@ -43,7 +49,7 @@ def _document(row: Record, fields: Mapping[str, str], columns: Columns) -> Docum
     try:
         for name, value in row.cells.items():
             key = column_key(name)
-            if key in _RULES:
+            if key in RULE_KINDS:
                 rule[key] = [each.strip() for each in _SEPARATOR.split(value) if each.strip()]
             elif key == "access":
                 cells["access"] = _rule(value)

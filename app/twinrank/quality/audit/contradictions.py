@@ -9,9 +9,10 @@ from itertools import product
 
 from twinrank.domain.audit import Finding
 from twinrank.quality.audit.articles import Article
-from twinrank.quality.audit.neighbours import alike_pairs, likeness
+from twinrank.quality.audit.neighbours import alike_pairs
 from twinrank.text.analysis import term, words
 from twinrank.text.languages import is_stop_word
+from twinrank.text.likeness import likeness
 from twinrank.text.markup import plain_text
 from twinrank.text.sentences import sentence_spans
 

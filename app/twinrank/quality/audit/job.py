@@ -45,7 +45,7 @@ class AuditJob:
         params = AuditParams.model_validate(job.params)
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
-            ids = [each.id for each in documents.following(connection, collection, "")]
+            ids = sorted(documents.changed_since(connection, collection, 0))
             stored = documents.load(connection, collection, ids).values()
         fields = params.request.audience_fields
         articles = [Article(each.document, each.passages, each.language, fields) for each in stored]

@@ -4,13 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rensa import RMinHash, RMinHashLSH
 
+from twinrank.text.likeness import likeness
+
 _PERMUTATIONS = 120
 _MOST_NEIGHBOURS = 50
-
-
-def likeness(first: frozenset[str], second: frozenset[str]) -> float:
-    shared = len(first & second)
-    return shared / (len(first) + len(second) - shared) if shared else 0.0
 
 
 def alike_pairs(
