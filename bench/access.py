@@ -2,12 +2,10 @@
 
 import json
 import random
-import statistics
-from functools import partial
 
 from bench import servers
 from bench.lab import Lab, ingest, main, table
-from bench.speed import seconds
+from bench.timing import door, taking_turns, timed
 from twinrank.domain.access import Access
 
 _PASSAGES = 100_000
@@ -28,16 +26,13 @@ def evidence(lab: Lab) -> None:
     articles = lab.dataset("ms-codes").documents()
     ruled = [d.model_copy(update={"access": random_rule(rng, _GROUPS[:200])}) for d in articles]
     ingest(lab.http, "ms-codes", ruled)
-    reports = []
     arguments = "evidence", "-c", "ms-codes", "--output", lab.work, "--json"
     try:
-        took = seconds(lambda: reports.append(json.loads(servers.command(lab.http, *arguments))))
+        took, report = timed(lambda: json.loads(servers.command(lab.http, *arguments)))
     finally:
         ingest(lab.http, "ms-codes", [d.model_copy(update={"access": Access()}) for d in articles])
-    counts = reports[0]["counts"]
-    table(
-        "Evidence", ["seconds", "passed", *counts], [[took, reports[0]["passed"], *counts.values()]]
-    )
+    counts = report["counts"]
+    table("Evidence", ["seconds", "passed", *counts], [[took, report["passed"], *counts.values()]])
 
 
 def cost(lab: Lab) -> None:
@@ -45,20 +40,16 @@ def cost(lab: Lab) -> None:
     lab.multiply("open", _PASSAGES, lambda _: {})
     lab.multiply("ruled", _PASSAGES, lambda _: {"access": random_rule(rng, _GROUPS)})
     lab.restart()
-    times = []
-    for query in lab.dataset("aws-docs").questions().values():
+
+    def as_someone(query: str) -> object:
         # Each search has principals of its own, so nothing could be cached.
-        requests = {"open": {}, "ruled": {"principals": rng.sample(_GROUPS, _HELD)}}
-        posts = (
-            partial(
-                lab.http.post,
-                f"/v1/collections/{name}/search",
-                json={"query": query, "rerank": False} | more,
-            )
-            for name, more in requests.items()
-        )
-        times.append([seconds(post) * 1000 for post in posts])
-    without, within = map(statistics.median, zip(*times, strict=True))
+        fields = {"rerank": False, "principals": next(audiences)}
+        return door(lab.http, "/v1/collections/ruled/search", **fields)(query)
+
+    queries = list(lab.dataset("aws-docs").questions().values())
+    audiences = iter([rng.sample(_GROUPS, _HELD) for _ in range(len(queries) + 1)])
+    as_anyone = door(lab.http, "/v1/collections/open/search", rerank=False)
+    without, within = taking_turns(queries, as_anyone, as_someone)
     table(
         f"Search without rerank over {_PASSAGES:,} passages, median ms",
         ["no rules", f"a rule a document, {_HELD:,} principals", "added"],

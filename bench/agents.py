@@ -3,10 +3,10 @@
 import random
 import re
 from functools import partial
-from statistics import mean, median
+from statistics import mean
 
 from bench.lab import Lab, changed, main, sample, table
-from bench.speed import seconds
+from bench.timing import taking_turns
 from twinrank.client import SearchReply, SearchRequest
 from twinrank.domain.evaluation import NDCG, LabelledQuestion
 from twinrank.service import open_models
@@ -42,12 +42,11 @@ def four_queries(lab: Lab) -> None:
     rng = random.Random(0)
 
     def row(rerank: bool) -> list[object]:
-        asked = ({"queries": others} for _ in queries for others in ([], rng.sample(queries, 3)))
-        times = [
-            seconds(partial(search, lab, queries[n // 2], rerank=rerank, **fields)) * 1000
-            for n, fields in enumerate(asked)
-        ]
-        one, four = median(times[::2]), median(times[1::2])
+        one, four = taking_turns(
+            queries,
+            partial(search, lab, rerank=rerank),
+            lambda query: search(lab, query, rerank=rerank, queries=rng.sample(queries, 3)),
+        )
         return ["with rerank" if rerank else "without", one, four, four / one]
 
     table("Median ms", ["", "one query", "four", "ratio"], map(row, (True, False)))

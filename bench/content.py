@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import servers
 from bench.lab import Lab, main, table
-from bench.speed import seconds
+from bench.timing import seconds, timed
 from twinrank.client import Document
 from twinrank.domain.audit import AuditRequest
 from twinrank.text.markup import plain_text
@@ -22,11 +22,8 @@ _AFFIRMED = re.compile(r"\b(?:is|are|can|will)(?= (?!not)[a-z]+ )")
 
 
 def ingest(lab: Lab, folder: Path, collection: str) -> tuple[float, dict[str, int]]:
-    output: list[str] = []
     arguments = "ingest", folder, "-c", collection, "--sync", "--json"
-    return seconds(lambda: output.append(servers.command(lab.http, *arguments))), json.loads(
-        output[0]
-    )
+    return timed(lambda: json.loads(servers.command(lab.http, *arguments)))
 
 
 def real_files(lab: Lab) -> None:
@@ -106,17 +103,14 @@ def audit(lab: Lab) -> None:
     denials = (contradiction(each, _AFFIRMED) for each in articles[_PLANTED:])
     rivals = [*figures, *(each for each in denials if each and each.id not in used)][:_PLANTED]
     lab.client.upsert("ms-codes", copies + rivals)
-    reports = []
     try:
-        took = seconds(lambda: reports.append(lab.client.audit("ms-codes", AuditRequest())))
+        took, report = timed(lambda: lab.client.audit("ms-codes", AuditRequest()))
     finally:
         for each in copies + rivals:
             lab.client.delete_document("ms-codes", each.id)
 
     def found(kind: str, planted: list[Document]) -> str:
-        groups = [
-            {e.document_id for e in f.evidence} for f in reports[0].findings if f.kind == kind
-        ]
+        groups = [{e.document_id for e in f.evidence} for f in report.findings if f.kind == kind]
         hits = sum(any({d.id, d.id.partition("/")[2]} <= ids for ids in groups) for d in planted)
         return f"{hits} of {len(planted)}"
 

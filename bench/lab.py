@@ -11,7 +11,7 @@ import httpx2
 
 from bench import servers
 from bench.datasets import Dataset
-from bench.synthetic import multiply
+from bench.synthetic import Fields, multiply
 from twinrank.client import Client
 from twinrank.domain.documents import Document
 from twinrank.domain.evaluation import Evaluation, EvaluationRequest, LabelledQuestion
@@ -65,10 +65,10 @@ class Lab:
             ingest(self.http, name, documents)
         return name
 
-    def multiply(self, name: str, passages: int, fields: Callable[[int], dict[str, Any]]) -> None:
-        """Make a large collection from aws-docs, unless it is there already. See `synthetic`."""
-        self.load("aws-docs")
-        multiply(self.work / "twinrank", "aws-docs", name, passages, fields)
+    def multiply(self, name: str, passages: int, fields: Fields) -> None:
+        """Make a large collection, unless it is there already. See `synthetic`."""
+        texts = self.dataset("aws-docs-full").documents()
+        multiply(self.work / "twinrank", self.load("aws-docs"), name, texts, passages, fields)
 
     def restart(self) -> None:
         """Returns once every collection is indexed."""

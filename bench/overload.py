@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 
 from bench.lab import Lab, main, table
 from bench.traffic import Answer, Traffic, milliseconds
@@ -35,7 +36,7 @@ def overload(lab: Lab) -> None:
             round(lab.server.megabytes()),
         ]
 
-    def rows():
+    def rows() -> Iterator[list[object]]:
         answers = traffic.closed_loop(8, 8)
         yield row("at capacity", answers, 8)
         for step in range(1, _STEPS + 1):

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from pyroaring import BitMap
 from bench import servers
 from bench.lab import Lab, main, table
 from bench.lance import REFINE
-from bench.speed import seconds
-from bench.synthetic import stored_passages
+from bench.synthetic import stored_matrix, stored_passages
+from bench.timing import door, seconds, taking_turns
 from twinrank.domain.documents import Document
 from twinrank.index.dense import DenseIndex
 from twinrank.index.segment import KEYS, Segment
@@ -32,35 +31,35 @@ _TOP = 50
 def build(lab: Lab) -> None:
     for name, passages in _SIZES.items():
         lab.multiply(name, passages, lambda n: {"metadata": {"bucket": n * 7919 % _BUCKETS}})
-    database = lancedb.connect(lab.work / "large")
+    build_peer(lab.work)
+    lab.restart()
+
+
+def build_peer(work: Path) -> None:
+    database = lancedb.connect(work / "large")
     if not database.list_tables().tables:
-        pages = stored_passages(lab.work / "twinrank", "large")
+        pages = stored_passages(work / "twinrank", "large")
         peer = database.create_table("passages", next(pages))
         peer.add(pa.Table.from_pylist(page, peer.schema) for page in pages)
         for column, index in (("text", FTS()), ("bucket", BTree()), ("vector", IvfPq())):
             peer.create_index(column, config=index)
-    lab.restart()
 
 
 def searches(lab: Lab) -> None:
     questions = list(lab.dataset("aws-docs").questions().values())
 
-    def medians(peer: servers.Process, bound: int, queries: list[str]) -> Iterator[float]:
+    def medians(peer: servers.Process, bound: int, queries: list[str]) -> list[float]:
         narrow = bound < _BUCKETS
         ours = {"filter": {"bucket": {"$lt": bound}}} if narrow else {}
         theirs = {"where": f"bucket < {bound}"} if narrow else {}
-        doors = (lab.http, "/v1/collections/large/search", ours), (peer.http, "/search", theirs)
-        times = [
-            [
-                seconds(partial(http.post, path, json={"query": query, "rerank": False} | more))
-                for http, path, more in doors
-            ]
-            for query in queries
-        ]
-        return (statistics.median(each) * 1000 for each in zip(*times, strict=True))
+        return taking_turns(
+            queries,
+            door(lab.http, "/v1/collections/large/search", rerank=False, **ours),
+            door(peer.http, "/search", rerank=False, **theirs),
+        )
 
     with servers.peer(lab.work / "large") as peer:
-        list(medians(peer, _BUCKETS, questions[:20]))
+        medians(peer, _BUCKETS, questions[:20])
         rows = [[name, *medians(peer, bound, questions[20:])] for name, bound in _FILTERS.items()]
     table(
         "Search without rerank at 1M, median ms",
@@ -87,8 +86,7 @@ def _share_found(cosines: np.ndarray, found: np.ndarray) -> float:
 def recall(lab: Lab) -> None:
     """On real vectors, and on the large collection's own segments beside LanceDB's index."""
     queries = _query_vectors(lab)
-    pages = stored_passages(lab.work / "twinrank", lab.load("aws-docs"))
-    real = np.array([each["vector"] for page in pages for each in page])
+    real = stored_matrix(lab.work / "twinrank", lab.load("aws-docs"))
     keys = np.array([(row, 0, 0) for row in range(len(real))], KEYS)
     every = BitMap(range(len(real)))
     sealed = Segment.seal(lab.work, [Segment(keys, real)], every)

@@ -2,14 +2,10 @@
 
 import argparse
 import random
-import statistics
-import time
 import uuid
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +15,12 @@ from bench import servers
 from bench.datasets import Dataset, passages_of, stored_vectors
 from bench.lab import ingest
 from bench.lance import build_table
+from bench.timing import door, seconds, taking_turns, timed
 from twinrank.domain.documents import Document
 
 _START = datetime(2024, 1, 1, tzinfo=UTC)
 _WARM_UP_QUERIES = 15
 _CLIENTS = 8
-
-
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def timestamp(minutes: int) -> str:
@@ -92,22 +83,16 @@ def scenarios(documents: list[Document]) -> dict[str, tuple[dict[str, Any], dict
 def time_searches(
     ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset, documents: list[Document]
 ) -> None:
-    def ask(query: str, requests: tuple[dict[str, Any], dict[str, Any]]) -> list[float]:
-        doors = (ours, f"/v1/collections/{dataset.name}/search"), (peer, "/search")
-        return [
-            seconds(partial(http.post, path, json=request | {"query": query})) * 1000
-            for (http, path), request in zip(doors, requests, strict=True)
-        ]
-
-    for document in random.Random(0).sample(documents, _WARM_UP_QUERIES):
-        ask(document.title or document.id, ({}, {}))
+    path = f"/v1/collections/{dataset.name}/search"
+    titles = [
+        each.title or each.id for each in random.Random(0).sample(documents, _WARM_UP_QUERIES)
+    ]
+    taking_turns(titles, door(ours, path), door(peer, "/search"))
     questions = list(dataset.questions().values())
-    for name, requests in scenarios(documents).items():
-        # The systems take turns, so that a slow spell of the machine hits both.
-        ask("a first search, which opens what it needs", requests)
-        step = (6 if "filter" in requests[0] else 2) if requests[0]["rerank"] else 1
-        times = [ask(query, requests) for query in questions[::step]]
-        row(name, *map(statistics.median, zip(*times, strict=True)), "ms")
+    for name, (our_fields, their_fields) in scenarios(documents).items():
+        step = (6 if "filter" in our_fields else 2) if our_fields["rerank"] else 1
+        doors = door(ours, path, **our_fields), door(peer, "/search", **their_fields)
+        row(name, *taking_turns(questions[::step], *doors), "ms")
 
 
 def time_throughput(ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset) -> None:
@@ -115,9 +100,7 @@ def time_throughput(ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset) 
 
     def each_takes(http: httpx2.Client, path: str) -> float:
         with ThreadPoolExecutor(_CLIENTS) as clients:
-            start = time.perf_counter()
-            replies = list(clients.map(lambda q: http.post(path, json={"query": q}), questions))
-            took = time.perf_counter() - start
+            took, replies = timed(lambda: list(clients.map(door(http, path), questions)))
         if degraded := sum(bool(reply.json().get("degraded")) for reply in replies):
             print(f"{degraded} of {len(replies)} replies were degraded")
         return took / len(questions) * 1000

@@ -1,68 +1,82 @@
-"""Large collections, made from a loaded one without embedding anything.
+"""Large collections, made without embedding anything.
 
-Documents are real ones repeated under new ids, with their digits shuffled. Each copy's vectors
-are mixed from real ones.
+Documents are real ones repeated under new ids, with their digits shuffled. Each vector is mixed
+from two real ones, drawn at random.
 """
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from itertools import cycle, islice
 from pathlib import Path
 from string import digits
 from typing import Any
 
 import numpy as np
 
+from twinrank.domain.access import Access
+from twinrank.domain.documents import Document
+from twinrank.ingest.preparation import Preparer
+from twinrank.models.base import unit_vectors
+from twinrank.service import open_models
+from twinrank.settings import Settings
 from twinrank.store import collections, documents, vectors
 from twinrank.store.database import Database, slices
+from twinrank.store.documents import Chunked
 from twinrank.text.markup import indexed_text
 
 _MIX = 0.3
+_BATCH_DOCUMENTS = 500
+
+Fields = Callable[[int], dict[str, Any]]
+"""Gives the nth document fields of its own."""
 
 
 def multiply(
-    data_dir: Path, source: str, target: str, passages: int, fields: Callable[[int], dict[str, Any]]
+    data_dir: Path, source: str, target: str, texts: list[Document], passages: int, fields: Fields
 ) -> None:
-    """Write `target` straight into the store. `fields` gives the nth document its own."""
+    """Write `target` straight into the store: `texts` over and over, with `source`'s vectors."""
     rng = np.random.default_rng(0)
     with closing(Database(f"sqlite:///{data_dir}/twinrank.db")) as database:
         with database.write() as db:
             if collections.find(db, target):
                 return
             original = collections.get(db, source)
-            ids = [each.id for each in documents.following(db, original, "")]
-            real = list(documents.load(db, original, ids).values())
-            known = vectors.known(db, original.generation.id, {h for d in real for h in d.hashes})
             generation = original.generation.model_copy(update={"id": uuid.uuid4().hex})
             collection = collections.create(db, target, original.settings, generation)
-        matrix = np.frombuffer(b"".join(known.values()), "<f4").reshape(len(known), -1)
-        position = {text_hash: n for n, text_hash in enumerate(known)}
-        numbers, written = count(), 0
-        while written < passages:
-            for some in slices(real, 500):
-                batch, mixed = [], {}
-                for each in some:
-                    if written >= passages:
-                        break
-                    written += len(each.passages)
-                    number = next(numbers)
-                    own = matrix[[position[text_hash] for text_hash in each.hashes]]
-                    blend = own + _MIX * matrix[rng.integers(len(matrix), size=len(own))]
-                    blend /= np.linalg.norm(blend, axis=1, keepdims=True)
-                    hashes = [rng.bytes(16) for _ in own]
-                    mixed.update(zip(hashes, map(np.ndarray.tobytes, blend), strict=True))
-                    shuffle = str.maketrans(digits, "".join(rng.permutation(list(digits))))
-                    text = each.document.text.translate(shuffle)
-                    document = each.document.model_copy(
-                        update={"id": f"d{number}", "text": text} | fields(number)
-                    )
-                    pieces = [replace(p, id=rng.bytes(8).hex()) for p in each.passages]
-                    batch.append(replace(each, document=document, passages=pieces, hashes=hashes))
+        real = stored_matrix(data_dir, source)
+        with closing(open_models(Settings())) as models:
+            copies = _copies(map(Preparer(models, generation).chunk, texts), passages, fields, rng)
+            while batch := list(islice(copies, _BATCH_DOCUMENTS)):
+                hashes = [text_hash for each in batch for text_hash in each.hashes]
+                major, minor = real[rng.integers(len(real), size=(2, len(hashes)))]
+                mixed = map(np.ndarray.tobytes, unit_vectors(major + _MIX * minor))
                 with database.write() as db:
-                    vectors.add(db, generation.id, mixed)
+                    vectors.add(db, generation.id, dict(zip(hashes, mixed, strict=True)))
                     documents.put(db, collection, batch, "bench")
+
+
+def _copies(
+    originals: Iterable[Chunked], passages: int, fields: Fields, rng: np.random.Generator
+) -> Iterator[Chunked]:
+    for number, each in enumerate(cycle(originals)):
+        if passages <= 0:
+            return
+        passages -= len(each.passages)
+        shuffle = str.maketrans(digits, "".join(rng.permutation(list(digits))))
+        text = each.document.text.translate(shuffle)
+        own = {"id": f"d{number}", "text": text, "access": Access()} | fields(number)
+        yield replace(
+            each,
+            document=each.document.model_copy(update=own),
+            passages=[replace(passage, id=rng.bytes(8).hex()) for passage in each.passages],
+            hashes=[rng.bytes(16) for _ in each.passages],
+        )
+
+
+def stored_matrix(data_dir: Path, name: str) -> np.ndarray:
+    return np.array([each["vector"] for page in stored_passages(data_dir, name) for each in page])
 
 
 def stored_passages(data_dir: Path, name: str) -> Iterator[list[dict[str, Any]]]:
