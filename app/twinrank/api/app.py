@@ -1,11 +1,13 @@
 """Assembles the FastAPI application."""
 
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import anyio.to_thread
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp
 
 from twinrank import __version__
@@ -43,6 +45,8 @@ Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as 
 
 
 def create_app(service: Service) -> ASGIApp:
+    # FastAPI hides this warning about its own fields, but not for shapes that are built late.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     settings, mcp = service.settings, create_mcp_app(service)
     searches = settings.max_searches or _SEARCHES_A_CORE * (settings.threads or usable_cores())
 

@@ -1,5 +1,7 @@
 """The `twinrank` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -53,6 +55,7 @@ app.add_typer(profile.app, name="profile")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The last collection would be a tenth of a short command.
     try:
         app()
     except TwinrankError as error:

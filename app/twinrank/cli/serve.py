@@ -1,5 +1,6 @@
 """The commands that run the service, or get it ready to run."""
 
+import gc
 import json
 import shlex
 import signal
@@ -74,6 +75,7 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
         if with_demo:
             service.load_demo()
         service.warm_up()
+        gc.freeze()  # What is loaded by now stays, and need not pause searches to be checked.
         say(f"twinrank is ready at {server.url}", bold=True)
         # A fragment is never sent to a server, so the key stays out of every log.
         say(f"Console:   {server.url}/{f'#key={quote(service.admin_key)}' if with_demo else ''}")

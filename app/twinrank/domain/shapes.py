@@ -16,12 +16,15 @@ from pydantic import (
 from twinrank.domain.errors import InvalidRequest, describe_faults
 
 
-class Strict(BaseModel):
+class _Shape(BaseModel):
+    # A command uses few of the shapes, so each is built on first use.
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Strict(_Shape):
     """Input. Unknown fields are refused, so a misspelling cannot publish or widen anything."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def checked(cls, **fields: Any) -> Self:
@@ -32,10 +35,8 @@ class Strict(BaseModel):
             raise InvalidRequest(describe_faults(error.errors())) from None
 
 
-class Reply(BaseModel):
+class Reply(_Shape):
     """Output. Unknown fields are ignored, so a client can read a newer server."""
-
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 def checked_text(text: str, most_bytes: int) -> str:

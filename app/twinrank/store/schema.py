@@ -69,8 +69,9 @@ documents = sa.Table(
     _required("language", sa.Text),
     _required("fields", sa.JSON),
     _required("text", sa.Text),
+    # Lets a collection be counted without reading its documents.
+    sa.Index("ix_documents_size", "collection_id", "passages"),
 )
-
 passages = sa.Table(
     "passages",
     metadata,

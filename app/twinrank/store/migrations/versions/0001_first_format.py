@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("collection_id", "id"),
     )
+    op.create_index("ix_documents_size", "documents", ["collection_id", "passages"], unique=False)
     op.create_table(
         "feedback",
         sa.Column("id", sa.Text(), nullable=False),
