@@ -5,10 +5,12 @@ from typing import Any
 
 import lancedb
 import numpy as np
-from lancedb.index import FTS, Bitmap, BTree
+from lancedb.index import FTS, Bitmap, BTree, IvfRq
 
-REFINE = 4
-"""With a vector index, this many candidates a hit are rescored exactly, as twinrank does."""
+VECTOR_INDEX = IvfRq()
+"""Its manual advises this or IVF-PQ under filters. This is as fast, and finds more."""
+REFINE = 2
+"""With a vector index, this many candidates a hit are rescored exactly."""
 
 
 def build_table(
@@ -30,4 +32,4 @@ def hybrid_search(
     search = search.refine_factor(REFINE)
     if where:
         search = search.where(where, prefilter=True)
-    return search.to_arrow().select(["document", "text"]).to_pylist()
+    return search.select(["document", "text"]).to_list()

@@ -1,6 +1,7 @@
 """The peers: LanceDB or txtai hybrid search, with sentence-transformers embedding and reranking."""
 
 import argparse
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Literal
 
@@ -23,6 +24,22 @@ class Search(BaseModel):
     engine: Literal["lancedb", "txtai"] = "lancedb"
 
 
+def txtai_index(table: Any, encode: Callable[[str], np.ndarray] | None = None) -> Any:
+    """Over a LanceDB table's passages and vectors. `encode` embeds the queries."""
+    from txtai import Embeddings
+
+    rows = table.to_arrow()
+    texts = rows["text"].to_pylist()
+    known = dict(zip(texts, rows["vector"].to_numpy(), strict=True))
+
+    def embed(texts: list[str]) -> np.ndarray:
+        return np.array([known[text] if text in known else encode(text) for text in texts])
+
+    index = Embeddings(transform=embed, hybrid=True, content=True)
+    index.index(texts)
+    return index
+
+
 def create_app(folder: str) -> FastAPI:
     app = FastAPI()
     database = lancedb.connect(folder)
@@ -35,19 +52,7 @@ def create_app(folder: str) -> FastAPI:
 
     @cache
     def txtai() -> Any:
-        from txtai import Embeddings
-
-        rows = table().to_arrow()
-        texts = rows["text"].to_pylist()
-        known = dict(zip(texts, rows["vector"].to_numpy(), strict=True))
-
-        def embed(texts: list[str]) -> np.ndarray:
-            encode = partial(encoder.encode, normalize_embeddings=True)
-            return np.array([known[text] if text in known else encode(text) for text in texts])
-
-        index = Embeddings(transform=embed, hybrid=True, content=True)
-        index.index(texts)
-        return index
+        return txtai_index(table(), partial(encoder.encode, normalize_embeddings=True))
 
     @app.get("/readyz")
     def ready() -> None: ...

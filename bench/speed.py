@@ -11,10 +11,10 @@ from typing import Any
 
 import httpx2
 
-from bench import servers
+from bench import lab, recall, servers
 from bench.datasets import Dataset, passages_of, stored_vectors
-from bench.lab import ingest
-from bench.lance import build_table
+from bench.lance import VECTOR_INDEX, build_table
+from bench.peer import txtai_index
 from bench.timing import door, seconds, taking_turns, timed
 from twinrank.domain.documents import Document
 
@@ -47,7 +47,7 @@ def time_ingestion(ours: httpx2.Client, peer: httpx2.Client, documents: list[Doc
     collection = f"timed-{uuid.uuid4().hex}"
     row(
         f"ingestion of {len(passages):,} passages",
-        seconds(lambda: ingest(ours, collection, documents)),
+        seconds(lambda: lab.ingest(ours, collection, documents)),
         seconds(lambda: peer.post("/ingest", json=passages)),
         "s",
     )
@@ -113,6 +113,17 @@ def time_throughput(ours: httpx2.Client, peer: httpx2.Client, dataset: Dataset) 
     )
 
 
+def print_recall(ours: httpx2.Client, table: Any, dataset: Dataset) -> None:
+    queries = recall.searched_as_typed(ours, dataset.name, dataset.questions().values())
+    finders = {
+        "twinrank": recall.of_twinrank(ours, dataset.name),
+        "LanceDB": recall.of_lancedb(table, None),
+        "txtai": recall.of_txtai(txtai_index(table)),
+    }
+    shares = recall.Truth(table, queries).recall(None, *finders.values())
+    lab.table(f"Recall@{recall.TOP} against exact search", list(finders), [shares])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="the aws-docs folder")
@@ -128,12 +139,14 @@ def main() -> None:
         print("| | twinrank | peer | ratio |\n|---|---|---|---|")
         if arguments.ingest_every:
             time_ingestion(ours, peer, documents[:: arguments.ingest_every])
-        ingest(ours, dataset.name, documents)
+        lab.ingest(ours, dataset.name, documents)
         passages = passages_of(documents)
         vectors = stored_vectors(work / "twinrank", dataset.name, passages)
-        build_table(work / "lancedb", "passages", passages, vectors)
+        table = build_table(work / "lancedb", "passages", passages, vectors)
+        table.create_index("vector", config=VECTOR_INDEX)
         time_searches(ours, peer, dataset, documents)
         time_throughput(ours, peer, dataset)
+        print_recall(ours, table, dataset)
 
 
 if __name__ == "__main__":

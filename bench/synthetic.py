@@ -45,7 +45,7 @@ def multiply(
             original = collections.get(db, source)
             generation = original.generation.model_copy(update={"id": uuid.uuid4().hex})
             collection = collections.create(db, target, original.settings, generation)
-        real = stored_matrix(data_dir, source)
+        real = np.array([p["vector"] for page in stored_passages(data_dir, source) for p in page])
         with closing(open_models(Settings())) as models:
             copies = _copies(map(Preparer(models, generation).chunk, texts), passages, fields, rng)
             while batch := list(islice(copies, _BATCH_DOCUMENTS)):
@@ -73,10 +73,6 @@ def _copies(
             passages=[replace(passage, id=rng.bytes(8).hex()) for passage in each.passages],
             hashes=[rng.bytes(16) for _ in each.passages],
         )
-
-
-def stored_matrix(data_dir: Path, name: str) -> np.ndarray:
-    return np.array([each["vector"] for page in stored_passages(data_dir, name) for each in page])
 
 
 def stored_passages(data_dir: Path, name: str) -> Iterator[list[dict[str, Any]]]:
