@@ -1,34 +1,27 @@
-"""Applies a collection's change log to both indexes, and publishes them as one snapshot."""
+"""Keeps a collection's snapshot up to date, and decides whether a search may use it."""
 
-import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from twinrank.domain.errors import Unavailable
-from twinrank.index.builder import Builder
 from twinrank.index.folder import IndexFolder, origin_of
+from twinrank.index.replay import Replayer
 from twinrank.index.segment import Segment
 from twinrank.index.snapshot import Snapshot
-from twinrank.index.sparse import SparseIndex
-from twinrank.store import collections, documents, vectors
+from twinrank.store import collections
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database, slices
-from twinrank.store.documents import Stored
+from twinrank.store.database import Database
 
-_PAGE_DOCUMENTS = 1000
 _WRITER_IDLE_SECONDS = 2
 _CATCH_UP_SECONDS = 1
 _FIRST_LOAD_SECONDS = 30
-
-log = logging.getLogger(__name__)
 
 
 class Follower:
@@ -40,11 +33,10 @@ class Follower:
         self._folder = IndexFolder(path)
         self._helpers = helpers
         self._lock = threading.Lock()
-        self._sparse: SparseIndex | None = None
+        self._replayer = Replayer(self._folder)
         self._published: tuple[CollectionRecord, Snapshot] | None = None
         self._unacknowledged = range(0)
         self._catching_up: Future[Snapshot] | None = None
-        self._last_write = 0.0
         self._rested_at: CollectionRecord | None = None
         self.last_use = 0.0
 
@@ -114,7 +106,7 @@ class Follower:
 
     def maintain(self) -> bool:
         """Close an idle writer, and make one merge if any is due. Returns whether it made one."""
-        if time.monotonic() - self._last_write > _WRITER_IDLE_SECONDS:
+        if time.monotonic() - self._replayer.last_write > _WRITER_IDLE_SECONDS:
             self.close_writer()
         if not (published := self._published):
             return False
@@ -136,27 +128,31 @@ class Follower:
 
     def rest(self) -> None:
         """Let go of both indexes until the next search or change, unless they are being written."""
-        if self._lock.acquire(blocking=False):
-            try:
-                if self._published and self._sparse:
-                    self._sparse.close_writer()
-                    self._rested_at = self._published[0]
-                    self._published = self._sparse = self._catching_up = None
-            finally:
-                self._lock.release()
+        with self._if_idle() as idle:
+            if idle and self._published:
+                self._rested_at = self._published[0]
+                self._published = self._catching_up = None
+                self._replayer.close()
 
     def close_writer(self) -> None:
-        if self._lock.acquire(blocking=False):
-            try:
-                if self._sparse:
-                    self._sparse.close_writer()
-            finally:
-                self._lock.release()
+        with self._if_idle() as idle:
+            if idle:
+                self._replayer.close_writer()
 
     def close(self) -> None:
         with self._lock:
             self._published = None
-        self.close_writer()
+            self._replayer.close()
+
+    @contextmanager
+    def _if_idle(self) -> Iterator[bool]:
+        """Holds the lock, if that takes no waiting."""
+        taken = self._lock.acquire(blocking=False)
+        try:
+            yield taken
+        finally:
+            if taken:
+                self._lock.release()
 
     def _is_like(self, now: CollectionRecord) -> bool:
         """Whether the log alone would bring the snapshot up to date."""
@@ -177,10 +173,9 @@ class Follower:
             with self._database.read() as connection:
                 now = collections.refresh(connection, self._collection)
                 if not (self._published and self._is_like(now)):
-                    snapshot = self._open(connection, now)
+                    snapshot = self._replayer.open(connection, now)
                 elif (snapshot := self._published[1]).sequence < now.head:
-                    builder = self._builder(connection, now, snapshot)
-                    snapshot = self._apply(connection, now, builder, snapshot.sequence)
+                    snapshot = self._replayer.advance(connection, now, snapshot)
                 else:
                     return snapshot
             self._publish(now, snapshot)
@@ -191,56 +186,3 @@ class Follower:
     def _publish(self, collection: CollectionRecord, snapshot: Snapshot) -> None:
         self._folder.save(origin_of(collection), snapshot)
         self._published = collection, snapshot
-
-    def _open(self, connection: sa.Connection, now: CollectionRecord) -> Snapshot:
-        try:
-            if self._sparse:
-                self._sparse.close_writer()
-            return self._reopen(connection, now)
-        except (ValueError, LookupError, EOFError, OSError, Unavailable) as cause:
-            if now.head:
-                log.warning("Rebuilding the indexes of %s: %s", now.name, cause)
-        self._sparse = None
-        self._folder.reset()
-        return self._apply(connection, now, self._builder(connection, now), 0)
-
-    def _reopen(self, connection: sa.Connection, now: CollectionRecord) -> Snapshot:
-        builder = self._builder(connection, now)
-        sequence, builder.dense = self._folder.restore(now)
-        self._sparse = SparseIndex(self._folder.sparse)
-        unsealed = {}
-        for document, language, rows in documents.outlines(connection, now, sequence):
-            builder.add_facts(document, language, rows)
-            if rows.start > builder.dense.last_row:
-                unsealed[document.id] = rows.start
-        for page in _pages(connection, now, sorted(unsealed, key=unsealed.__getitem__)):
-            builder.add_vectors(page)
-        snapshot = self._apply(connection, now, builder, sequence)
-        if snapshot.sparse.size != len(snapshot.live):
-            self._sparse.close_writer()
-            raise ValueError("the keyword index does not match the store")
-        return snapshot
-
-    def _builder(
-        self, connection: sa.Connection, now: CollectionRecord, start: Snapshot | None = None
-    ) -> Builder:
-        stored_vectors = partial(vectors.known, connection, now.generation.id)
-        return Builder(now.generation, stored_vectors, self._folder.dense, start)
-
-    def _apply(
-        self, connection: sa.Connection, now: CollectionRecord, builder: Builder, since: int
-    ) -> Snapshot:
-        self._sparse = self._sparse or SparseIndex(self._folder.sparse)
-        if changed := documents.changed_since(connection, now, since):
-            builder.replace(self._sparse, changed, _pages(connection, now, changed))
-            self._last_write = time.monotonic()
-        return builder.snapshot(now.head, self._sparse)
-
-
-def _pages(
-    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
-) -> Iterator[list[Stored]]:
-    for some in slices(ids, _PAGE_DOCUMENTS):
-        yield sorted(
-            documents.load(connection, collection, some).values(), key=lambda each: each.first_row
-        )
