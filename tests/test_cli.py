@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, Collection, doc
+from tests.support import ROOT, Collection, doc, ok, serving
 from twinrank.client import Client
+from twinrank.domain.collections import CollectionPatch
 from twinrank.domain.documents import Document, DocumentPatch
 from twinrank.domain.errors import NotFound, Unavailable
+from twinrank.domain.labels import FeedbackRequest
 
 
 @pytest.fixture
@@ -100,15 +102,19 @@ def test_the_client_covers_a_documents_life(site):
         client.upsert("typed", [Document(id="../a b", text="Refunds take five days")])
         client.patch_document("typed", "../a b", DocumentPatch(metadata={"n": 1}))
         assert [each.metadata for each in client.documents("typed")] == [{"n": 1}]
-        assert client.search("typed", "refund").results[0].span == (0, 22)
+        reply = client.search("typed", "refund")
+        assert reply.results[0].span == (0, 22)
+        offer = {"search_id": reply.search_id, "passage_id": reply.results[0].passage_id}
+        client.offer_feedback("typed", FeedbackRequest(query="refund", helpful=True, **offer))
+        assert len(ok(site.http.get("/v1/collections/typed/feedback"))["feedback"]) == 1
+        closed = CollectionPatch(default_access={"allow": []})
+        assert client.change_collection("typed", closed).default_access.allow == []
         client.delete_document("typed", "../a b")
         with pytest.raises(NotFound):
             client.document("typed", "../a b")
 
 
 def test_the_client_says_when_the_server_is_gone(tmp_path):
-    from tests.support import serving
-
     with serving(tmp_path) as stopped:
         pass
     with Client(stopped.url, "key") as client, pytest.raises(Unavailable, match="cannot reach"):
