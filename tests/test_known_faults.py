@@ -219,7 +219,7 @@ version = numpy.lib.NumpyVersion
 numpy.lib.NumpyVersion = lambda text: time.sleep(0.3) or version(text)
 settings = Settings(threads=4)
 embedder = open_models(settings).embedder(settings.embedding_model)
-print(len(embedder.embed_queries(["one of many"] * 16)))
+print(len(embedder.embed_passages(["one of many"] * 16)))
 """
 
 

@@ -3,11 +3,14 @@
 import subprocess
 import sys
 import threading
+from contextvars import copy_context
 
 import numpy as np
 import pytest
 
 from tests.support import doc, serving
+from twinrank import load
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.profiles import RerankSettings
 from twinrank.models.torch_runtime import (
     TorchEmbedder,
@@ -69,7 +72,7 @@ def test_a_warm_start_needs_no_torch_and_reports_nothing(site, tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "[]\n"
 
 
-def test_a_query_goes_ahead_of_bulk_work():
+def test_a_search_goes_ahead_of_bulk_work():
     workers, order, started, resume = Workers(1), [], threading.Event(), threading.Event()
 
     def work(item):
@@ -84,7 +87,24 @@ def test_a_query_goes_ahead_of_bulk_work():
     bulk = threading.Thread(target=workers.map, args=(work, ["bulk"] * 3, Priority.BULK))
     bulk.start()
     started.wait(5)
-    workers.map(work, items(), Priority.QUERY)
+    workers.map(work, items(), Priority.SEARCH)
     bulk.join()
     workers.close()
     assert order == ["bulk", "query", "bulk", "bulk"]
+
+
+def test_waiting_work_is_dropped_once_its_time_is_up():
+    workers, done, allowance = Workers(1), [], load.Allowance()
+
+    def work(item):
+        done.append(item)
+        allowance.abandon()
+
+    def request():
+        load.grant(allowance)
+        workers.map(work, range(3), Priority.SEARCH)
+
+    with pytest.raises(Unavailable, match="out of time"):
+        copy_context().run(request)
+    workers.close()
+    assert done == [0]

@@ -8,7 +8,6 @@ import pytest
 from tests.support import doc, eventually, problem, serving
 from twinrank.domain.profiles import RerankSettings
 from twinrank.index.snapshot import Scope
-from twinrank.models.workers import Priority
 
 
 @pytest.fixture(scope="module")
@@ -22,31 +21,32 @@ def small(tmp_path_factory):
 
 
 class Jam:
-    """Occupies the only inference thread, so that searches pile up behind it."""
+    """Holds every search in its vector scan, so that they pile up."""
 
-    def __init__(self, kb):
-        self.workers, self.release = kb.site.service.models._workers, threading.Event()
+    def __init__(self):
+        self.held, self.release, self.patch = [], threading.Event(), pytest.MonkeyPatch()
 
     def __enter__(self):
-        started = threading.Event()
+        scan = Scope.vector_search
 
-        def block(_):
-            started.set()
+        def wait_then_scan(*arguments):
+            self.held.append(arguments)
             self.release.wait(20)
+            return scan(*arguments)
 
-        threading.Thread(target=self.workers.map, args=(block, [0], Priority.QUERY)).start()
-        started.wait()
+        self.patch.setattr(Scope, "vector_search", wait_then_scan)
         return self
 
     def __exit__(self, *_):
         self.release.set()
+        self.patch.undo()
 
     def holds(self, count):
-        eventually(lambda: len(self.workers._urgent) == count)
+        eventually(lambda: len(self.held) == count)
 
 
 def test_it_reranks_less_then_not_at_all_then_refuses(small):
-    with ThreadPoolExecutor(8) as pool, Jam(small) as jam:
+    with ThreadPoolExecutor(8) as pool, Jam() as jam:
         replies = []
         for count in range(1, 9):
             replies.append(pool.submit(small.search, "refund", explain=True))
@@ -66,25 +66,23 @@ def test_it_reranks_less_then_not_at_all_then_refuses(small):
 
 
 def test_work_is_dropped_for_a_caller_who_has_gone(small, monkeypatch):
-    embedder, inferred = (
-        small.site.service.models.embedder(small.site.service.settings.embedding_model),
-        [],
-    )
-    monkeypatch.setattr(embedder._queries, "_infer", inferred.append)
+    reranker, read = small.site.service.models.reranker(RerankSettings().model), []
+    score = reranker.score
+    monkeypatch.setattr(reranker, "score", lambda pairs: read.append(pairs[0][0]) or score(pairs))
     body = '{"query": "refund"}'
     lines = [f"POST {small.path}/search HTTP/1.1", f"Authorization: Bearer {small.site.admin_key}"]
     lines += ["Host: x", "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
-    with Jam(small) as jam:
+    with Jam() as jam:
         with socket.create_connection(("127.0.0.1", small.http.base_url.port)) as caller:
             caller.sendall("\r\n".join(lines).encode())
             jam.holds(1)
         time.sleep(0.2)
-    jam.holds(0)
-    assert inferred == []
+    small.search("rule")
+    assert set(read) == {"rule"}
 
 
 def test_a_search_past_its_deadline_is_refused(small):
-    with ThreadPoolExecutor(1) as pool, Jam(small):
+    with ThreadPoolExecutor(1) as pool, Jam():
         late = pool.submit(small.ask, "refund")
         time.sleep(3.2)
     assert problem(late.result(), 503)["code"] == "deadline_passed"

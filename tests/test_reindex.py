@@ -94,8 +94,8 @@ def test_new_chunking_and_language_rebuild_both_indexes(site, tap):
 
 def test_it_does_not_switch_to_a_worse_model_unasked(site, topics, cli, tmp_path, monkeypatch):
     other = site.service.models.embedder(OTHER_MODEL)
-    embed = other.embed_queries
-    monkeypatch.setattr(other, "embed_queries", lambda texts: np.negative(embed(texts)))
+    start = other.start_queries
+    monkeypatch.setattr(other, "start_queries", lambda texts: lambda: np.negative(start(texts)()))
     questions = tmp_path / "q.jsonl"
     questions.write_text(json.dumps({"query": "money back", "relevant": ["a"]}))
     command = "reindex", "-c", topics.name, "--model", OTHER_MODEL, "--questions", questions

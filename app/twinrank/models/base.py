@@ -1,6 +1,7 @@
 """What the rest of the service asks of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
@@ -10,6 +11,8 @@ from pydantic import BaseModel
 from tokenizers import Tokenizer
 
 Floats: TypeAlias = NDArray[np.float32]
+Pending: TypeAlias = Callable[[], Floats]
+"""Waits for an output. It is called once."""
 Kind = Literal["embedder", "reranker"]
 Runtime = Literal["openvino", "sentence-transformers", "remote"]
 
@@ -46,9 +49,13 @@ class ModelCard(BaseModel):
 
 
 class Embedder(Protocol):
-    """Both calls return a unit vector a text."""
+    """It gives a unit vector a text."""
 
     card: ModelCard
+
+    def start_queries(self, texts: Sequence[str]) -> Pending:
+        """Returns at once. A runtime that can work by itself has begun by then."""
+        return partial(self.embed_queries, texts)
 
     def embed_queries(self, texts: Sequence[str]) -> Floats: ...
 

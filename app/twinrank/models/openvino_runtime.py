@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -10,7 +11,14 @@ import numpy as np
 import openvino
 from tokenizers import Encoding
 
-from twinrank.models.base import PAIR_TOKENS, Floats, ModelCard, load_tokenizer, unit_vectors
+from twinrank.models.base import (
+    PAIR_TOKENS,
+    Floats,
+    ModelCard,
+    Pending,
+    load_tokenizer,
+    unit_vectors,
+)
 from twinrank.models.workers import Priority, Workers
 
 INT8_FILE = "int8.xml"
@@ -56,12 +64,33 @@ class _Compiled:
                 model = _core().read_model(path)
                 model.reshape({port: [1, length] for port in model.inputs})
             self._model = _core().compile_model(model, "CPU", dict(options))
-        self._per_thread = threading.local()
+        self._idle: deque[openvino.InferRequest] = deque()
 
     def infer(self, arrays: list[np.ndarray]) -> Floats:
-        if not hasattr(self._per_thread, "request"):
-            self._per_thread.request = self._model.create_infer_request()
-        output: Floats = self._per_thread.request.infer(arrays)[0]
+        request = self._request()
+        request.infer(arrays, share_outputs=True)
+        return self._output(request)
+
+    def start(self, arrays: list[np.ndarray]) -> Pending:
+        """On OpenVINO's own threads, which need not wait for the GIL."""
+        request = self._request()
+        request.start_async(arrays)
+
+        def finish() -> Floats:
+            request.wait()
+            return self._output(request)
+
+        return finish
+
+    def _request(self) -> openvino.InferRequest:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._model.create_infer_request()
+
+    def _output(self, request: openvino.InferRequest) -> Floats:
+        output: Floats = request.get_output_tensor(0).data.copy()
+        self._idle.append(request)
         return output
 
 
@@ -95,11 +124,20 @@ class _Network:
         outputs = self._workers.map(self._infer, longest_first, priority)
         return np.concatenate(outputs)[order.argsort()]
 
+    def start(self, encoding: Encoding) -> Pending:
+        """For a short input that a search is waiting for. It queues behind no worker's task."""
+        compiled, arrays = self._padded(encoding)
+        return compiled.start(arrays)
+
     def _infer(self, encoding: Encoding) -> Floats:
+        compiled, arrays = self._padded(encoding)
+        return compiled.infer(arrays)
+
+    def _padded(self, encoding: Encoding) -> tuple[_Compiled, list[np.ndarray]]:
         tokens = len(encoding)
         fixed = next((length for length in self._fixed_lengths if length >= tokens), None)
         length = fixed or min(tokens + -tokens % _LENGTH_STEP, self._card.max_tokens)
-        return self._compiled[fixed].infer(feed(encoding, self._card.inputs, length))
+        return self._compiled[fixed], feed(encoding, self._card.inputs, length)
 
 
 class OpenVinoEmbedder:
@@ -118,9 +156,13 @@ class OpenVinoEmbedder:
         """Loaded on the first write, which a replica may never see."""
         return self._load_int8()
 
+    def start_queries(self, texts: Sequence[str]) -> Pending:
+        encodings = (self._tokenizer.encode(self.card.query_prompt + text) for text in texts)
+        started = list(map(self._queries.start, encodings))
+        return lambda: unit_vectors(np.concatenate([finish() for finish in started]))
+
     def embed_queries(self, texts: Sequence[str]) -> Floats:
-        encodings = [self._tokenizer.encode(self.card.query_prompt + text) for text in texts]
-        return unit_vectors(self._queries.run(encodings, Priority.QUERY))
+        return self.start_queries(texts)()
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         prompted = [self.card.passage_prompt + text for text in texts]
@@ -137,4 +179,4 @@ class OpenVinoReranker:
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         encodings = self._tokenizer.encode_batch_fast(list(pairs))
-        return self._network.run(encodings, Priority.RERANK)[:, 0]
+        return self._network.run(encodings, Priority.SEARCH)[:, 0]

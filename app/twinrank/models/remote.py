@@ -10,7 +10,7 @@ import numpy as np
 
 from twinrank.domain.errors import Unavailable
 from twinrank.load import allowance
-from twinrank.models.base import Floats, ModelCard, unit_vectors
+from twinrank.models.base import Embedder, Floats, ModelCard, unit_vectors
 from twinrank.settings import RemoteModel
 
 _BATCH = 32
@@ -79,7 +79,7 @@ class _Remote:
         return Unavailable(f"the server of {self.card.name} {cause}", code=code)
 
 
-class RemoteEmbedder(_Remote):
+class RemoteEmbedder(_Remote, Embedder):
     def embed_queries(self, texts: Sequence[str]) -> Floats:
         return self._embed([self.card.query_prompt + text for text in texts])
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
-from twinrank.models.base import PAIR_TOKENS, Floats, ModelCard
+from twinrank.models.base import PAIR_TOKENS, Embedder, Floats, ModelCard
 
 _MOST_TOKENS = 1024
 _BATCH = 32
@@ -56,7 +56,7 @@ class _TorchModel:
         return np.concatenate(outputs)
 
 
-class TorchEmbedder(_TorchModel):
+class TorchEmbedder(_TorchModel, Embedder):
     def embed_queries(self, texts: Sequence[str]) -> Floats:
         return self._embed(texts, self.card.query_prompt)
 

@@ -1,7 +1,5 @@
-"""The threads that all models share: one a core, with searches served first."""
+"""The threads that rerank and embed passages: one a core, with searches served first."""
 
-import heapq
-import itertools
 import os
 import threading
 import time
@@ -9,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from enum import IntEnum
+from enum import Enum, auto
 from functools import partial
 from typing import TypeVar
 
@@ -22,10 +20,9 @@ Outcome = TypeVar("Outcome")
 _BULK_PATIENCE_SECONDS = 0.25
 
 
-class Priority(IntEnum):
-    QUERY = 0
-    RERANK = 1
-    BULK = 2
+class Priority(Enum):
+    SEARCH = auto()
+    BULK = auto()
 
 
 def usable_cores() -> int:
@@ -38,9 +35,8 @@ class Workers:
     def __init__(self, count: int) -> None:
         self.count = count
         self._changed = threading.Condition()
-        self._urgent: list[tuple[Priority, int, Callable[[], None]]] = []
+        self._urgent: deque[Callable[[], None]] = deque()
         self._bulk: deque[Callable[[], None]] = deque()
-        self._arrival = itertools.count()
         self._searches = 0
         self._bulk_due = 0.0
         self._closing = False
@@ -76,15 +72,12 @@ class Workers:
             except Exception as error:
                 future.set_exception(error)
 
+        queue = self._bulk if priority == Priority.BULK else self._urgent
         futures: list[Future[Outcome]] = []
         for item in items:
             futures.append(Future())
-            task: Callable[[], None] = partial(run, item, futures[-1])
             with self._changed:
-                if priority == Priority.BULK:
-                    self._bulk.append(task)
-                else:
-                    heapq.heappush(self._urgent, (priority, next(self._arrival), task))
+                queue.append(partial(run, item, futures[-1]))
                 self._changed.notify()
         return [future.result() for future in futures]
 
@@ -107,7 +100,7 @@ class Workers:
                     self._bulk_due = now + _BULK_PATIENCE_SECONDS
                     return self._bulk.popleft()
                 if self._urgent:
-                    return heapq.heappop(self._urgent)[2]
+                    return self._urgent.popleft()
                 if self._closing and not self._bulk:
                     return None
                 self._changed.wait(self._bulk_due - now if self._bulk else None)

@@ -12,7 +12,7 @@ from twinrank.text.sentences import sentence_spans
 
 def highlights(question: Question, passage: StoredPassage) -> Highlights:
     word_of_term = {term: word.text for word in question.words for term in word.terms}
-    matches = term_spans(passage.text, passage.language, word_of_term.keys())
+    matches = term_spans(passage.text, passage.language, set(word_of_term))
     if not matches:
         return Highlights(terms=[], sentence=None)
     sentences = sentence_spans(passage.text)

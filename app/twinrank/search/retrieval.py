@@ -1,7 +1,7 @@
 """Fans queries out to both retrievers at once, and joins what they find."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from twinrank.domain.profiles import RankingSettings
 from twinrank.domain.search import Mode
 from twinrank.index.snapshot import Scope
 from twinrank.load import allowance
-from twinrank.models.base import Embedder, Floats, ModelCard
+from twinrank.models.base import Embedder, Floats, ModelCard, Pending
 from twinrank.search import identifier_rule
 from twinrank.search.candidates import (
     Candidates,
@@ -32,11 +32,18 @@ from twinrank.search.stopwatch import Stopwatch
 from twinrank.text.languages import ENGLISH
 
 Hits: TypeAlias = dict[int, float]
-Vectors: TypeAlias = dict[str, Floats]
 Nearest: TypeAlias = tuple[Floats | None, Hits]
 
 _MULTILINGUAL_TRUST = 0.45
 _FOREIGN_TRUST = 0.05
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Under way, unless `vectors` is `None`: there is nothing to embed, or the model has failed."""
+
+    texts: list[str]
+    vectors: Pending | None
 
 
 @dataclass(frozen=True)
@@ -50,21 +57,19 @@ class Retriever:
     mode: Mode
     stopwatch: Stopwatch
 
-    def start_embedding(self, queries: Sequence[str]) -> Future[Vectors]:
-        """Most queries need no mending, so the slower side starts on them as typed."""
-        typed = [query for query in queries if not is_long(query)]
-        return self.fan_out.submit(copy_context().run, self._embed, typed)
+    def start_embedding(self, queries: Iterable[str]) -> Embedding:
+        """Those that are short enough for the model to read whole."""
+        return self._start([query for query in queries if not is_long(query)])
 
-    def inquire(
-        self, scope: Scope, queries: Sequence[str], typed: Future[Vectors]
-    ) -> list[Inquiry]:
-        dense_side = self.fan_out.submit(lambda: self._by_meaning(scope, typed.result()))
+    def inquire(self, scope: Scope, queries: Sequence[str], typed: Embedding) -> list[Inquiry]:
+        """Most queries need no mending, so the slower side has been started on them as typed."""
+        dense_side = self.fan_out.submit(copy_context().run, self._by_meaning, scope, typed)
         synonyms = self.settings.vocabulary.synonyms
         with self.stopwatch.stage("analysis"):
             questions = [understand(query, scope, synonyms) for query in queries]
+        mended = self._start([q.text for q in questions if q.text not in typed.texts])
         by_words = [self._by_words(scope, question) for question in questions]
-        mended = [q.text for q in questions if q.text not in queries or is_long(q.text)]
-        nearest = self._by_meaning(scope, self._embed(mended)) | dense_side.result()
+        nearest = self._by_meaning(scope, mended) | dense_side.result()
         allowance().check()
         if self.stopwatch.degraded >= (
             {"sparse", "dense"} if self.mode == "hybrid" else {self.mode}
@@ -77,21 +82,19 @@ class Retriever:
             for question, found in zip(questions, by_words, strict=True)
         ]
 
-    def _embed(self, texts: list[str]) -> Vectors:
-        if self.mode == "sparse" or not texts:
-            return {}
-        with self.stopwatch.dispensable("dense"):
-            return dict(zip(texts, self.embedder.embed_queries(texts), strict=True))
-        return {}
+    def _start(self, texts: list[str]) -> Embedding:
+        if texts and self.mode != "sparse":
+            with self.stopwatch.dispensable("dense"):
+                return Embedding(texts, self.embedder.start_queries(texts))
+        return Embedding(texts, None)
 
-    def _by_meaning(self, scope: Scope, vectors: Vectors) -> dict[str, Nearest]:
-        if not vectors:
-            return {}
-        with self.stopwatch.dispensable("dense"):
-            return {
-                text: (vector, self._enough(scope, partial(scope.vector_search, vector)))
-                for text, vector in vectors.items()
-            }
+    def _by_meaning(self, scope: Scope, embedding: Embedding) -> dict[str, Nearest]:
+        if embedding.vectors:
+            with self.stopwatch.dispensable("dense"):
+                return {
+                    text: (vector, self._enough(scope, partial(scope.vector_search, vector)))
+                    for text, vector in zip(embedding.texts, embedding.vectors(), strict=True)
+                }
         return {}
 
     def _by_words(self, scope: Scope, question: Question) -> tuple[Hits, Hits]:

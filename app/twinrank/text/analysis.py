@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Set
 from functools import cache
-from itertools import accumulate, chain, compress
+from itertools import chain
 
 import regex
 import Stemmer
@@ -12,19 +12,17 @@ from icu4py.breakers import WordBreaker
 
 from twinrank.text.languages import stemmer_name
 
-_LETTERS = r"\p{L}\p{M}\p{N}"
-_UNSEEN = r"\u00ad\u200c\u200d\u2060\ufeff\u0640"
-_WORD = regex.compile(f"[{_LETTERS}]+")
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 # Marks are letters' equals in Indic scripts and kana, so only these scripts lose theirs.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
-_INVISIBLE = regex.compile(f"[{_UNSEEN}]")
-_WRITTEN_RUN = regex.compile(rf"([{_LETTERS}{_UNSEEN}]+)")
-_ASCII_RUN = re.compile(r"([A-Za-z0-9]+)")
+_INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _LONGEST_WORD = 64
 _LONGEST_SPELLABLE = 24
+_LAST_COMMON_CHARACTER = 0xFFFF
 _GLOSSARY_WORDS = 60_000
 UNSTEMMED = ""
 
@@ -32,7 +30,7 @@ UNSTEMMED = ""
 def words(text: str) -> list[str]:
     """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary."""
     if text.isascii() and "'" not in text:
-        return [run[:_LONGEST_WORD] for run in _ASCII_RUN.findall(text.lower())]
+        return [run[:_LONGEST_WORD] for run in _ASCII_WORD.findall(text.lower())]
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
     runs = _WORD.findall(_POSSESSIVE.sub("", text))
     return [word[:_LONGEST_WORD] for run in runs for word in _segmented(run)]
@@ -72,17 +70,30 @@ def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
     """Where the wanted terms stand in the text as written."""
     glossary = _glossary(language)
-    gaps_and_runs = (_ASCII_RUN if text.isascii() else _WRITTEN_RUN).split(text)
-    runs = gaps_and_runs[1::2]
-    holding = {run for run in set(runs) if not wanted.isdisjoint(glossary[run])}
-    starts = list(accumulate(map(len, gaps_and_runs)))[::2]
+    spaced = f" {text.translate(_BLANKS)} "
     spans = []
-    for start, run in compress(zip(starts, runs, strict=False), map(holding.__contains__, runs)):
-        for word in _segmented(run):
-            end = start + len(word)
-            spans += [(start, end, held) for held in glossary[word] if held in wanted]
-            start = end
-    return spans
+    for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(glossary[run])]:
+        # The space put in front makes up for the one that is searched for.
+        end = 0
+        while (start := spaced.find(f" {run} ", end)) >= 0:
+            for word in _segmented(run):
+                end = start + len(word)
+                spans += [(start, end, held) for held in glossary[word] if held in wanted]
+                start = end
+    return sorted(spans)
+
+
+class _Blanks(dict[int, int]):
+    """For `str.translate`: makes a space of each character that is no part of a word."""
+
+    def __missing__(self, code: int) -> int:
+        kept = code if _WORD.match(chr(code)) or _INVISIBLE.match(chr(code)) else ord(" ")
+        if code <= _LAST_COMMON_CHARACTER:
+            self[code] = kept
+        return kept
+
+
+_BLANKS = _Blanks()
 
 
 def _segmented(run: str) -> Iterable[str]:
