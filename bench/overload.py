@@ -46,6 +46,7 @@ def overload(lab: Lab) -> None:
                 traffic.open_loop(5 * len(answers) / 8, seconds),
                 seconds,
             )
+        yield row("10x, 10 s", traffic.open_loop(10 * len(answers) / 8, 10), 10)
         yield row("one client, the next 3 s", traffic.closed_loop(1, 3), 3)
 
     table(

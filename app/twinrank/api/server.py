@@ -30,10 +30,15 @@ class Server:
             raise Conflict(
                 f"cannot listen on {host}:{port} ({error}); try another --port"
             ) from None
+        # Connections inherit it. asyncio sets it only on sockets that it has made itself.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = _ANY_ADDRESS.get(host, host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             create_app(self.service),
+            # uvloop accepts one connection a turn. Under overload the rest would wait unseen,
+            # instead of being answered with less or refused.
+            loop="asyncio",
             log_config=None,
             access_log=False,
             proxy_headers=False,
