@@ -37,7 +37,7 @@ from twinrank.store.collections import CollectionRecord
 
 _FAN_OUT_THREADS = 16
 _BUDGET_CHOICES = 8
-_SHARED_DEPTH = 1.6
+_SHARED_DEPTH = 1.2
 _RERANK_LESS, _RERANK_NOTHING = 1 / 4, 1 / 2
 
 
