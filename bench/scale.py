@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -96,16 +97,20 @@ def writes(lab: Lab) -> None:
 
 
 def start(lab: Lab) -> None:
-    lab.server.stop()
-    rows = [["ready, with the large collection", seconds(lab.server.start)]]
-    demo = servers.twinrank(lab.work / "demo", "demo")
-    with demo:
+    def until_ready(server: servers.Process) -> float:
+        server.stop()
+        return seconds(server.start)
+
+    def median(measure: Callable[[], float]) -> float:
+        return statistics.median(measure() for _ in range(5))
+
+    rows = [["ready, with the large collection", median(partial(until_ready, lab.server))]]
+    with servers.twinrank(lab.work / "demo", "demo") as demo:
+        rows.append(["ready, with the demo", median(partial(until_ready, demo))])
         for arguments in (["--help"], ["search", "my package never arrived", "-c", "demo"]):
-            runs = [seconds(partial(servers.command, demo.http, *arguments)) for _ in range(5)]
-            rows.append([f"twinrank {arguments[0]}", statistics.median(runs)])
-    rows.append(["ready, with the demo", seconds(demo.start)])
-    demo.stop()
-    table("Start-up", ["", "seconds"], rows)
+            command = partial(servers.command, demo.http, *arguments)
+            rows.append([f"twinrank {arguments[0]}", median(partial(seconds, command))])
+    table("Start-up", ["", "median seconds"], rows)
 
 
 def many(lab: Lab) -> None:
