@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -181,3 +183,12 @@ def test_a_costly_query_is_drafted_and_keeps_its_scores(demo, monkeypatch, sourc
     monkeypatch.setattr(sieve, "_COMMON_SHARE", 0.2)
     assert len(in_full) > 20
     assert scores() == pytest.approx(in_full, rel=1e-5)
+
+
+def test_refused_searches_leave_the_embedder_sound(site, demo):
+    # Each is refused while its query is still being embedded.
+    key, before = site.key("search"), demo.search("send it back", explain=True)["results"]
+    with ThreadPoolExecutor(4) as pool:
+        for response in pool.map(lambda n: demo.ask(f"try {n}", key, principals=["x"]), range(40)):
+            problem(response, 403)
+    assert demo.search("send it back", explain=True)["results"] == before

@@ -1,3 +1,3 @@
 """twinrank: hybrid retrieval for support bots."""
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"

@@ -13,7 +13,8 @@ from nncf.quantization.advanced_parameters import (
 )
 
 from twinrank.models.base import ModelCard, load_tokenizer
-from twinrank.models.openvino_runtime import INT8_FILE, INT8_WEIGHTS_FILE, feed
+from twinrank.models.network import feed
+from twinrank.models.openvino_runtime import INT8_FILE, INT8_WEIGHTS_FILE
 from twinrank.models.streamlining import streamline_embedder, streamline_reranker
 
 # NNCF's default of 0.95 moves the reranker's logits half as much again.
