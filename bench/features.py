@@ -17,14 +17,12 @@ from twinrank import demo
 _COLLECTIONS = demo.COLLECTION, "large"
 _QUERIES = 20
 _OTHERS = ["how do I rotate an access key", "is there a limit on the number of tags"]
+_FILTER = {"$not": {"$document_id": {"$prefix": "d1"}}}
 # By name: a search's fields, and the command's flags.
 _SEARCHES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "search": ({}, []),
     "three queries": ({"queries": _OTHERS}, [f"--also={each}" for each in _OTHERS]),
-    "a filter": (
-        {"filter": {"$document_id": {"$prefix": "d1"}}},
-        ['--filter={"$document_id": {"$prefix": "d1"}}'],
-    ),
+    "a `$prefix` filter on ids": ({"filter": _FILTER}, [f"--filter={json.dumps(_FILTER)}"]),
     "no rerank": ({"rerank": False}, ["--no-rerank"]),
     "keywords alone": ({"mode": "sparse"}, ["--mode=sparse"]),
     "principals and locales": (

@@ -1,0 +1,72 @@
+"""What the two approximations for large collections lose, beside the plain searches."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+from pyroaring import BitMap
+
+from bench.lab import FOUR_SETS, Lab, main, sample, table
+from bench.synthetic import stored_passages
+from twinrank.index.segment import KEYS, Segment
+from twinrank.index.snapshot import Scope
+from twinrank.search.question import understand
+from twinrank.service import Service, open_models
+from twinrank.settings import Settings
+
+_CUT_OFFS = 10, 50
+_HEADER = [f"recall@{top}" for top in _CUT_OFFS]
+_DEPTH = 100
+
+
+def _queries(lab: Lab) -> list[str]:
+    return [each.query for name in FOUR_SETS for each in sample(lab.questions(name), 50)]
+
+
+def _recalls(found: list[list[float]], exact: list[list[float]]) -> list[float]:
+    """Both hold scores, best first, so that a tie counts."""
+    return [
+        mean(
+            sum(score >= best[:top][-1] - 1e-4 for score in scores[:top]) / len(best[:top])
+            for scores, best in zip(found, exact, strict=True)
+            if best
+        )
+        for top in _CUT_OFFS
+    ]
+
+
+def sketches(lab: Lab) -> None:
+    """The four sets' real vectors, as one segment."""
+    pages = (
+        p for name in FOUR_SETS for p in stored_passages(lab.work / "twinrank", lab.load(name))
+    )
+    real = np.array([each["vector"] for page in pages for each in page])
+    with closing(open_models(Settings())) as models:
+        queries = models.embedder(Settings().embedding_model).embed_queries(_queries(lab))
+    whole = Segment(np.array([(row, 0, 0) for row in range(len(real))], KEYS), real)
+    every = BitMap(range(len(real)))
+    with tempfile.TemporaryDirectory() as folder:
+        found, exact = (
+            [segment.nearest(query, every, _DEPTH)[1].tolist() for query in queries]
+            for segment in (Segment.seal(Path(folder), [whole], every), whole)
+        )
+    table(f"FastScan over {len(real):,} real vectors", _HEADER, [_recalls(found, exact)])
+
+
+def drafts(lab: Lab) -> None:
+    """On the large collection that `bench.scale` builds."""
+    lab.server.stop()
+    with closing(Service(Settings(data_dir=lab.work / "twinrank"))) as service:
+        snapshot = service.indexes.catch_up(service.collections.record("large"))
+        scope = Scope.of(snapshot)
+        asked = [understand(query, scope, []).keywords for query in _queries(lab)]
+        found = [list(scope.keyword_search(each, _DEPTH).values()) for each in asked]
+        exact = [list(snapshot.sparse.top(each.query, _DEPTH).values()) for each in asked]
+    lab.server.start()
+    table("Drafted BM25 at 1M", _HEADER, [_recalls(found, exact)])
+
+
+if __name__ == "__main__":
+    main(__doc__, [sketches, drafts])
