@@ -3,7 +3,7 @@ import re
 import httpx2
 import pytest
 
-from tests.support import ok, problem, serving
+from tests.support import doc, ok, problem, serving
 from twinrank import demo as knowledge_base
 
 JSON = {"Content-Type": "application/json"}
@@ -84,3 +84,10 @@ def test_a_fresh_server_becomes_ready_and_runs_the_openapi_examples(tmp_path):
                 assert response.is_success, (method, path, response.text)
                 ran += 1
         assert ran >= 14
+
+
+def test_a_request_inherits_no_deadline_from_the_last_on_its_connection(site):
+    kb = site.collection()
+    # A body this large makes the server pause reading, and resume from within the request.
+    kb.search("refund", exclude=["x" * 128] * 1000)
+    assert kb.put(doc("a", "Written after a search had ended"))["created"] == 1

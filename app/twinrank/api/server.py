@@ -39,6 +39,8 @@ class Server:
             # uvloop accepts one connection a turn. Under overload the rest would wait unseen,
             # instead of being answered with less or refused.
             loop="asyncio",
+            # Else a request would inherit the deadline of the last one on its connection.
+            reset_contextvars=True,
             log_config=None,
             access_log=False,
             proxy_headers=False,
