@@ -23,6 +23,11 @@ def known(
     return {row.text_hash: row.vector for row in rows}
 
 
+def existing(connection: sa.Connection, generation_id: str, hashes: Iterable[bytes]) -> set[bytes]:
+    """Those of the hashes that have a vector."""
+    return {row.text_hash for row in _find(connection, generation_id, hashes)}
+
+
 def _find(
     connection: sa.Connection, generation_id: str, hashes: Iterable[bytes], *more: sa.Column[Any]
 ) -> Iterator[sa.Row[*tuple[Any, ...]]]:
@@ -32,7 +37,7 @@ def _find(
 
 
 def add(connection: sa.Connection, generation_id: str, by_hash: Mapping[bytes, bytes]) -> None:
-    new = by_hash.keys() - {row.text_hash for row in _find(connection, generation_id, by_hash)}
+    new = by_hash.keys() - existing(connection, generation_id, by_hash)
     rows = [{"generation_id": generation_id, "text_hash": h, "vector": by_hash[h]} for h in new]
     if rows:
         connection.execute(vectors.insert(), rows)

@@ -93,12 +93,12 @@ class Staging:
         ):
             loaded = documents.load(connection, self._collection, ids)
             staged = [self._recut.get(key, each) for key, each in loaded.items()]
-            known = vectors.known(
+            known = vectors.existing(
                 connection, self._target.id, {h for each in staged for h in each.hashes}
             )
             page = []
             # What was written in the last moment has no vectors yet.
-            for each in (each for each in staged if known.keys() >= set(each.hashes)):
+            for each in (each for each in staged if known.issuperset(each.hashes)):
                 page.append(Stored(each.document, each.passages, each.hashes, each.language, row))
                 row += len(each.passages)
             yield page
@@ -111,7 +111,7 @@ class Staging:
         on_embedded: Callable[[int], None],
     ) -> None:
         with read() as connection:
-            known = vectors.known(
+            known = vectors.existing(
                 connection, self._target.id, {h for each in page for h in each.hashes}
             )
         for made in self._preparer.embed_missing(page, known, _EMBED_AT_ONCE):
