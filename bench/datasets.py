@@ -73,3 +73,10 @@ def stored_vectors(data_dir: Path, collection: str, passages: list[dict[str, Any
     with closing(Database(f"sqlite:///{data_dir}/twinrank.db")) as database, database.read() as db:
         known = vectors.known(db, collections.get(db, collection).generation.id, set(keys))
     return np.array([np.frombuffer(known[key], "<f4") for key in keys])
+
+
+def query_vectors(queries: list[str]) -> np.ndarray:
+    """As twinrank's default model embeds them."""
+    settings = Settings()
+    with closing(open_models(settings)) as models:
+        return models.embedder(settings.embedding_model).embed_queries(queries)

@@ -1,15 +1,13 @@
 """How many of the true nearest passages each system's vector search finds."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from typing import Any
 
 import httpx2
 import numpy as np
 
+from bench.datasets import query_vectors
 from bench.lance import REFINE
-from twinrank.service import open_models
-from twinrank.settings import Settings
 
 TOP = 50
 
@@ -22,8 +20,7 @@ class Truth:
 
     def __init__(self, table: Any, queries: list[str]) -> None:
         self._table, self._queries = table, queries
-        with closing(open_models(Settings())) as models:
-            self._vectors = models.embedder(Settings().embedding_model).embed_queries(queries)
+        self._vectors = query_vectors(queries)
 
     def recall(self, where: str | None, *finders: Finder) -> list[float]:
         """By cosine, so that a tie counts."""

@@ -8,12 +8,13 @@ from statistics import mean
 import numpy as np
 from pyroaring import BitMap
 
+from bench.datasets import query_vectors
 from bench.lab import FOUR_SETS, Lab, main, sample, table
 from bench.synthetic import stored_passages
 from twinrank.index.segment import KEYS, Segment
 from twinrank.index.snapshot import Scope
 from twinrank.search.question import understand
-from twinrank.service import Service, open_models
+from twinrank.service import Service
 from twinrank.settings import Settings
 
 _CUT_OFFS = 10, 50
@@ -43,8 +44,7 @@ def sketches(lab: Lab) -> None:
         p for name in FOUR_SETS for p in stored_passages(lab.work / "twinrank", lab.load(name))
     )
     real = np.array([each["vector"] for page in pages for each in page])
-    with closing(open_models(Settings())) as models:
-        queries = models.embedder(Settings().embedding_model).embed_queries(_queries(lab))
+    queries = query_vectors(_queries(lab))
     whole = Segment(np.array([(row, 0, 0) for row in range(len(real))], KEYS), real)
     every = BitMap(range(len(real)))
     with tempfile.TemporaryDirectory() as folder:
