@@ -49,7 +49,8 @@ def _convert(module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Pa
     """Save the int8 network, calibrated on `samples`, and return the float one."""
     encodings = load_tokenizer(folder, card.max_tokens).encode_batch(list(samples))
     # The trace must see padding, or it would leave the mask out.
-    example = feed(min(encodings, key=len), card.inputs, min(map(len, encodings)) + 1)
+    shortest = min(encodings, key=len)
+    example = feed(shortest, card.inputs, len(shortest) + 1)
     network = openvino.convert_model(
         module.eval(),
         example_input=tuple(map(torch.tensor, example)),

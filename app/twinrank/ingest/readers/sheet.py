@@ -14,6 +14,7 @@ from twinrank.ingest.readers.cells import typed_column
 from twinrank.ingest.readers.columns import Columns
 from twinrank.text.sheets import Record, column_key, read_sheet
 
+_KEPT_AS_TEXT = (*RULE_KINDS, "access", "translation_of")
 _SEPARATOR = re.compile(r"[;,|\n]")
 
 
@@ -31,11 +32,7 @@ def read(file: File) -> Reading:
         for name in header:
             filled = [row for row in rows if name in row.cells]
             values: list[Any] = [str(row.cells[name]) for row in filled]
-            if name not in fields and column_key(name) not in (
-                *RULE_KINDS,
-                "access",
-                "translation_of",
-            ):
+            if name not in fields and column_key(name) not in _KEPT_AS_TEXT:
                 values = typed_column(name, values, file.options.date_order)
             for row, value in zip(filled, values, strict=True):
                 row.cells[name] = value
