@@ -123,7 +123,8 @@ class _Intake:
         sources.claim(*self._where, ids, origin)
         self._superseded.discard(name)
         self.documents |= {each.id: each for each in self._with_rules(named, before)}
-        erase(*self._where, [each for each in reading.withdrawn if each not in ids], self._actor)
+        withheld = [each.document.id for each in reading.withheld]
+        erase(*self._where, [each for each in withheld if each not in ids], self._actor)
         digest = upload.options.digest(upload.files[name])
         self.states[name] = FileState(digest=digest, documents=ids, export=reading.export)
         return FileOutcome(file=name, documents=ids)

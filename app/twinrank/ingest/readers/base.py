@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Literal
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
@@ -28,11 +29,26 @@ class File:
         }
 
 
+@dataclass(frozen=True)
+class Withheld:
+    """A document that its file marks as not meant for readers."""
+
+    document: Document
+    reason: str
+    """Such as `it is a draft (draft: true)`."""
+
+
+ReadingKind = Literal["authored", "export", "help_desk"]
+"""Who wrote a file's access rules: its author, `twinrank export`, or a help desk's API."""
+
+
 @dataclass
 class Reading:
     documents: list[Document]
-    withdrawn: list[str] = field(default_factory=list)
-    """Ids that the file says are unpublished."""
+    withheld: list[Withheld] = field(default_factory=list)
+    omitted: set[str] = field(default_factory=set)
+    """The kinds of text left out of the documents, such as `comments` or `hidden columns`."""
+    kind: ReadingKind = "authored"
     export: dict[str, int] | None = None
     """For a page of an export: its `articles`, the export's `total`, and whether `more` follow."""
 

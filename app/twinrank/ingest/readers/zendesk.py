@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from twinrank.ingest.readers.base import Reading, unclear_access
+from twinrank.domain.documents import Document
+from twinrank.ingest.readers.base import Reading, Withheld, unclear_access
 from twinrank.ingest.readers.fields import document_from
 
 _SEGMENT_FIELDS = ("user_segment_id", "user_segment_ids")
@@ -25,6 +26,7 @@ def paging(page: dict[str, Any]) -> dict[str, int]:
 def add_article(article: dict[str, Any], reading: Reading) -> None:
     from twinrank.ingest.readers.html import to_markdown
 
+    reading.kind = "help_desk"
     # Translations may come inside the article. They have no segments of their own.
     versions = {
         each.get("locale"): each for each in (article, *(article.get("translations") or ()))
@@ -32,7 +34,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
     for locale, version in versions.items():
         document_id = "/".join(str(part).lower() for part in (article["id"], locale) if part)
         if version.get("draft"):
-            reading.withdrawn.append(document_id)
+            reading.withheld.append(Withheld(Document(id=document_id, text=""), "it is a draft"))
             continue
         metadata = {
             "locale": locale,
