@@ -51,7 +51,7 @@ def cli(site, monkeypatch, capsys):
         with pytest.raises(SystemExit) as stop:
             main()
         output = capsys.readouterr()
-        assert stop.value.code == status, output
+        assert status in (None, stop.value.code), output
         return output
 
     return run

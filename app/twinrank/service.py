@@ -15,8 +15,11 @@ from twinrank.ingest.collections import Collections
 from twinrank.ingest.documents import Documents
 from twinrank.ingest.files import Files
 from twinrank.ingest.mirror import Mirror
+from twinrank.ingest.relatives import remember_migrated
 from twinrank.ingest.sandbox import Sandbox
-from twinrank.ingest.upserts import UPSERT, UpsertJob
+from twinrank.ingest.sources import Sources
+from twinrank.ingest.upserts import UpsertJob
+from twinrank.ingest.writes import UPSERT
 from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.runner import JobRunner
 from twinrank.metrics import Metrics
@@ -71,6 +74,7 @@ class Service:
             if not serving and database.is_sqlite:
                 raise Conflict("a worker needs PostgreSQL; set TWINRANK_DATABASE_URL")
             database.migrate()
+            remember_migrated(database)
             self.admin_key = admin_key(settings)
             self.keys = Keys(
                 database, self.admin_key, Tokens(settings.oidc) if settings.oidc else None
@@ -88,7 +92,8 @@ class Service:
                 database, self.indexes, self.models, self.profiles, settings
             )
             self.documents = Documents(database, self.indexes, self.jobs)
-            self.files = Files(self.indexes, closed_later(Sandbox()))
+            self.files = Files(database, self.indexes, closed_later(Sandbox()))
+            self.sources = Sources(database, self.indexes)
             self.mirror = Mirror(database, self.indexes)
             self.labelling = Labelling(database)
             self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)

@@ -1,4 +1,4 @@
-"""Routes for files."""
+"""Routes for files, and the sources that they come from."""
 
 from typing import Annotated, Any
 
@@ -18,9 +18,10 @@ from twinrank.domain.files import (
     UploadResult,
 )
 from twinrank.domain.jobs import Job
-from twinrank.domain.shapes import Strict
+from twinrank.domain.shapes import Label, Strict
+from twinrank.domain.sources import Source, SourceList, SourceRequest
 from twinrank.ingest.files import Upload
-from twinrank.ingest.upserts import UPSERT
+from twinrank.ingest.writes import UPSERT
 from twinrank.text.json_lines import parse_json
 
 
@@ -59,11 +60,23 @@ class FilesForm(Strict):
 
 class UploadForm(FilesForm):
     source: PathText = UPLOADS
-    """Where the files come from. Two sources never overwrite each other's files."""
+    """Where the files come from; its settings apply. Left out, a file that is a new version of
+    one source's file is loaded as that."""
     mirrored: bool = False
     """Whether the source is kept in step, so that no other may take its ids."""
     superseded: str | None = None
     """JSON: the source's files that have gone or changed, whose ids and rules may move."""
+    gone: str | None = None
+    """JSON: those that have gone. One that has only moved is removed from its old place."""
+    reset_access: bool = False
+    """Give the documents only the rules that they and their source state. It can open them."""
+    load_id: Label | None = None
+    """Shared by the uploads that make up one load."""
+
+    def upload(self) -> Upload:
+        lists = {name: _json(name, getattr(self, name)) or [] for name in _Names.model_fields}
+        fields = self.model_dump(include={"source", "mirrored", "reset_access", "load_id"})
+        return Upload(self.contents(), self.options(), **fields, **dict(_Names.checked(**lists)))
 
 
 class _Name(Strict):
@@ -72,6 +85,7 @@ class _Name(Strict):
 
 class _Names(Strict):
     superseded: frozenset[PathText]
+    gone: frozenset[PathText]
 
 
 def _json(field: str, text: str | None) -> Any:
@@ -95,9 +109,7 @@ def upload_files(
 ) -> UploadResult | Job:
     """Reads files into documents. One bad file does not stop the rest; a lone one is a 422."""
     record = service.collections.record(collection)
-    superseded = _Names.checked(superseded=_json("superseded", form.superseded) or []).superseded
-    upload = Upload(form.contents(), form.options(), form.source, form.mirrored, superseded)
-    job = service.files.accept(caller, record, upload, "running" if wait else "queued")
+    job = service.files.accept(caller, record, form.upload(), "running" if wait else "queued")
     if not wait:
         service.jobs.wake(UPSERT)
         response.status_code = 202
@@ -105,7 +117,8 @@ def upload_files(
     result = UploadResult.model_validate(service.jobs.run_for_caller(job))
     if len(result.files) == 1 and (lone := result.files[0]).error:
         refusal = TooLarge if lone.code == "too_large" else InvalidRequest
-        raise refusal(f"{lone.file}: {lone.error}", code=lone.code)
+        effects = dict.fromkeys(note.detail for note in lone.notes)
+        raise refusal("; ".join([f"{lone.file}: {lone.error}", *effects]), code=lone.code)
     return result
 
 
@@ -123,6 +136,20 @@ def prune_files(
 ) -> PruneResult:
     """Deletes the source's documents that none of its files holds any more."""
     return service.mirror.prune(caller, service.collections.record(collection), request)
+
+
+@router.get("/collections/{collection}/sources")
+def list_sources(service: TheService, collection: CollectionName) -> SourceList:
+    """Each source, with the settings that every load of its files uses."""
+    return SourceList(sources=service.sources.every(service.collections.record(collection)))
+
+
+@router.post("/collections/{collection}/sources")
+def configure_source(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: SourceRequest
+) -> Source:
+    """Creates or changes a source. Its rules hold at once, and the rest from the next load."""
+    return service.sources.configure(caller, service.collections.record(collection), request)
 
 
 @router.post("/languages")

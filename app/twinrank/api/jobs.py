@@ -9,7 +9,7 @@ from twinrank.auth.caller import Action, Caller
 from twinrank.domain.errors import Conflict
 from twinrank.domain.jobs import Job, JobList, JobPatch
 from twinrank.domain.shapes import Name
-from twinrank.ingest.upserts import UPSERT
+from twinrank.ingest.writes import UPSERT
 from twinrank.service import Service
 from twinrank.store import jobs
 from twinrank.upkeep.compaction import COMPACTION

@@ -2,25 +2,27 @@
 
 import os
 import sys
-from collections import Counter
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path, PurePosixPath
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from twinrank.cli.connection import connect
+from twinrank.cli.load_summary import print_outcome, print_plan, summarise
 from twinrank.cli.options import CollectionOption, JsonFlag, parse_json
-from twinrank.cli.output import complain, print_json, printable, progress_bar, say
+from twinrank.cli.output import print_json, printable, progress_bar
+from twinrank.cli.sources import as_flags
 from twinrank.client import Client
-from twinrank.client.folders import Folder, list_folder
-from twinrank.client.loading import Plan
+from twinrank.client.loading import Plan, Selection, require_folders
+from twinrank.client.placing import Placer
 from twinrank.domain import limits
-from twinrank.domain.access import Access
 from twinrank.domain.collections import CollectionRequest
 from twinrank.domain.errors import InvalidRequest, NotFound
-from twinrank.domain.files import PruneRequest, PruneResult, ReadOptions
+from twinrank.domain.files import PruneRequest, PruneResult, ReadOptions, is_within
+from twinrank.domain.sources import FolderSettings, Source
 
 _SAMPLE_FILES = 60
 
@@ -45,121 +47,106 @@ def ingest(
     text_column: str | None = None,
     url_column: str | None = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, _option("For 01/02/2026.")] = None,
+    replace_settings: Annotated[
+        bool, _option("Forget the folder's earlier flags.", "--replace-settings")
+    ] = False,
+    reset_access: Annotated[
+        bool, _option("Drop patched and inherited rules. It can open documents.", "--reset-access")
+    ] = False,
     language: Annotated[str | None, _option("For a new collection; else detected.")] = None,
     model: Annotated[str | None, _option("A new collection's embedding model.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Load documents, sheets and exports, creating the collection if need be."""
+    """Load documents, sheets and exports, creating the collection if need be.
+
+    A folder's flags are stored with it, and hold for every later load of its files.
+    """
     columns = {"id": id_column, "title": title_column, "text": text_column, "url": url_column}
-    base = ReadOptions.checked(
+    options = ReadOptions.checked(
         metadata=parse_json("--metadata", metadata) or {},
         access=parse_json("--access", access),
         columns={field: name for field, name in columns.items() if name},
         date_order=date_order,
     )
-    folders = _folders(paths, source, sync=sync)
-    options_for = _by_folder(base, folder_fields, folder_access or [], folders)
+    given = FolderSettings.checked(
+        **dict(options), folder_fields=folder_fields, folder_access=_rules(folder_access or [])
+    )
+    if source and len(paths) > 1 and any(path.is_dir() for path in paths):
+        raise InvalidRequest("--source names one folder; load the others separately")
+    if replace_settings and not all(path.is_dir() for path in paths):
+        raise InvalidRequest("--replace-settings is for folders")
+    plans: list[Plan] = []
     pruned: list[PruneResult] = []
+    told: list[str] = []
     with connect() as client:
-        wanted = CollectionRequest(language=language, embedding_model=model)
-        exists = _ensure(client, collection, wanted, folders, base, create=not dry_run)
-        plans = [
-            Plan(name, folder, options_for, client.files(collection, name) if exists else {})
-            for name, folder in folders.items()
-        ]
-        for plan in plans:
+        try:
+            stored, exists = {each.name: each for each in client.sources(collection)}, True
+        except NotFound:
+            stored, exists = {}, False
+        files_of = partial(client.files, collection)
+        selections = _select(paths, source, Placer(list(stored.values()), files_of, given))
+        require_folders(given, [name for each in selections for name in each.folder.names])
+        if not dry_run:
+            # A write key may load into a collection, but not create one.
+            language = language or (None if exists else _language(client, selections, options))
+            if language or model:
+                wanted = CollectionRequest(language=language, embedding_model=model)
+                client.create_collection(collection, wanted)
+        for selection in selections:
+            request = selection.request(given, replace=replace_settings)
+            before = stored.get(request.name) or stored.get(request.formerly or "")
+            if dry_run:
+                after = request.applied_to(before or Source(name=request.name))
+                known = files_of(before.name) if before else {}
+                if before and before.settings != after.settings:
+                    known = {
+                        k: each.model_copy(update={"digest": None}) for k, each in known.items()
+                    }
+            else:
+                after = client.configure_source(collection, request)
+                known = files_of(after.name)
+            told += _describe(before, after)
+            plans.append(plan := Plan(selection, after, known, options, reset_access=reset_access))
             if not dry_run:
                 with progress_bar("Loading") as advance:
                     plan.carry_out(client, collection, sync, advance)
-            if sync and exists:
-                pruned.append(_prune(client, collection, plan, dry_run=dry_run, confirm=yes))
-    summary = _summary(plans, pruned)
-    (print_json if as_json else _print_plan if dry_run else _print_outcome)(summary)
-    if summary["refused"] or (summary["held_back"] and not dry_run):
+            if before or not dry_run:
+                name = before.name if before and dry_run else after.name
+                pruned += _prune(client, collection, name, plan, sync, dry_run, confirm=yes)
+    summary = summarise(plans, pruned, told)
+    (print_json if as_json else print_plan if dry_run else print_outcome)(summary)
+    if summary["refused"] or summary["hidden"] or (summary["held_back"] and not dry_run):
         raise typer.Exit(1)
 
 
-def _folders(paths: list[Path], source: str | None, *, sync: bool) -> dict[str, Folder]:
-    """By source: a folder's absolute path, or that of the folder that holds a file."""
-    if source and len(paths) > 1 and any(path.is_dir() for path in paths):
-        raise InvalidRequest("--source names one folder; load the others separately")
-    folders: dict[str, Folder] = {}
-    for path in dict.fromkeys(path.resolve() for path in paths):
-        if path.is_dir():
-            folders[source or str(path)] = list_folder(path)
-        elif path.parent not in map(Path.resolve, paths):
-            # A file that is mirrored alone is a source of its own.
-            folders.setdefault(source or str(path if sync else path.parent), Folder()).add(
-                path, path.name
-            )
-    return folders
+def _rules(flags: list[str]) -> dict[str, Any]:
+    pairs = (flag.partition("=") for flag in flags)
+    return {name: parse_json(f"--folder-access {name}", rule) for name, _, rule in pairs}
 
 
-def _by_folder(
-    base: ReadOptions, fields: str | None, rules: list[str], folders: dict[str, Folder]
-) -> Callable[[str], ReadOptions]:
-    pairs = (rule.partition("=") for rule in rules)
-    by_name = {
-        name.strip("/").lower(): parse_json("--folder-access", rule) for name, _, rule in pairs
-    }
-    parents = {PurePosixPath(name).parent for folder in folders.values() for name in folder.names}
-
-    def covers(name: str, parent: PurePosixPath) -> bool:
-        return f"/{name}/" in f"/{parent}/".lower()
-
-    for name, rule in by_name.items():
-        # A misspelt folder would otherwise leave the real one open.
-        if not isinstance(rule, dict) or not any(covers(name, parent) for parent in parents):
-            raise InvalidRequest(
-                f"--folder-access: {name!r} needs a rule, and a folder of that name"
-            )
-
-    @cache
-    def of_folder(parent: PurePosixPath) -> ReadOptions:
-        named = {
-            f: value for f, value in zip((fields or "").split("/"), parent.parts, strict=False) if f
-        }
-        access = base.access
-        for name, rule in by_name.items():
-            if covers(name, parent):
-                access = Access.checked(**rule).narrowed_by(access)
-        return ReadOptions.checked(
-            **dict(base) | {"metadata": base.metadata | named, "access": access}
-        )
-
-    return lambda name: of_folder(PurePosixPath(name).parent)
+def _select(paths: list[Path], source: str | None, placer: Placer) -> list[Selection]:
+    # A linked file belongs to the folder that holds the link.
+    resolved = dict.fromkeys(
+        p.resolve() if p.is_dir() else p.parent.resolve() / p.name for p in paths
+    )
+    by_place = defaultdict(list)
+    for path in resolved:
+        if resolved.keys().isdisjoint(path.parents):
+            by_place[placer.place(path, source)].append(path)
+    return [Selection(place, named) for place, named in by_place.items()]
 
 
-def _ensure(
-    client: Client,
-    collection: str,
-    wanted: CollectionRequest,
-    folders: dict[str, Folder],
-    options: ReadOptions,
-    *,
-    create: bool,
-) -> bool:
-    """Returns whether the collection exists now."""
-    try:
-        client.collection(collection)
-    except NotFound:
-        if not create:
-            return False
-        language = wanted.language or _language(client, folders, options)
-        wanted = wanted.model_copy(update={"language": language})
-    # A write key may load into a collection, but not create one.
-    if wanted.language or wanted.embedding_model:
-        client.create_collection(collection, wanted)
-    return True
+def _describe(before: Source | None, after: Source) -> Iterator[str]:
+    if before and before.folder and after.folder != before.folder:
+        yield f"The source at {before.folder} is now at {after.folder}."
+    if before and before.settings != after.settings:
+        yield f"The settings of {after.name} are now: {as_flags(after) or 'none'}"
+    elif after.settings:
+        yield f"Every load of {after.name} uses: {as_flags(after)}"
 
 
-def _language(client: Client, folders: dict[str, Folder], options: ReadOptions) -> str:
-    files = [
-        file
-        for folder in folders.values()
-        for file in folder.files
-        if os.access(file.path, os.R_OK)
-    ]
+def _language(client: Client, selections: list[Selection], options: ReadOptions) -> str:
+    files = [f for each in selections for f in each.folder.files if os.access(f.path, os.R_OK)]
     sample, room = {}, limits.UPLOAD_BYTES
     for file in files[:: len(files) // _SAMPLE_FILES + 1]:
         if file.size <= room:
@@ -168,76 +155,33 @@ def _language(client: Client, folders: dict[str, Folder], options: ReadOptions) 
 
 
 def _prune(
-    client: Client, collection: str, plan: Plan, *, dry_run: bool, confirm: bool
-) -> PruneResult:
-    if not plan.folder.is_complete:
-        return PruneResult(
+    client: Client,
+    collection: str,
+    source: str,
+    plan: Plan,
+    sync: bool,
+    dry_run: bool,
+    *,
+    confirm: bool,
+) -> Iterator[PruneResult]:
+    def request(path: str, confirm: bool) -> PruneRequest:
+        names = [name for name in plan.folder.names if is_within(name, path)]
+        return PruneRequest(
+            source=source, files=names, within=path, confirm=confirm, dry_run=dry_run
+        )
+
+    # No single part can say what such a file no longer has.
+    for whole in sorted(plan.files_sent_in_parts()) if not dry_run else ():
+        yield client.prune(collection, request(whole, confirm=True))
+    if sync and not plan.folder.is_complete:
+        yield PruneResult(
             documents=[], deleted=False, held_back="the folder could not all be listed"
         )
-    request = PruneRequest(
-        source=plan.source, files=plan.folder.names, confirm=confirm, dry_run=dry_run
-    )
-    result = client.prune(collection, request)
-    question = f"Delete {len(result.documents)} documents, although {result.held_back}?"
-    if (
-        result.confirmable
-        and not dry_run
-        and sys.stdin.isatty()
-        and typer.confirm(printable(question), err=True)
-    ):
-        return client.prune(collection, request.model_copy(update={"confirm": True}))
-    return result
-
-
-def _summary(plans: list[Plan], pruned: list[PruneResult]) -> dict[str, Any]:
-    counts = sum((plan.counts for plan in plans), Counter[str]())
-    documents = counts["created"] + counts["updated"] + counts["unchanged"]
-    sent = [(file.name, file.name in plan.known) for plan in plans for file in plan.to_send]
-    return {
-        "documents": documents,
-        "open": documents - counts["restricted"],
-        **{
-            name: counts[name]
-            for name in ("restricted", "created", "updated", "unchanged", "passages")
-        },
-        "deleted": sum(len(result.documents) for result in pruned if result.deleted),
-        "stale": [each for result in pruned if not result.deleted for each in result.documents],
-        "held_back": [
-            f"{result.held_back}{'; confirm with --yes' if result.confirmable else ''}"
-            for result in pruned
-            if result.held_back
-        ],
-        "new_files": [name for name, is_known in sent if not is_known],
-        "changed_files": [name for name, is_known in sent if is_known],
-        "skipped": sum(plan.folder.skipped for plan in plans),
-        "refused": [
-            {"file": name, "cause": cause}
-            for plan in plans
-            for name, cause in plan.folder.failures.items()
-        ],
-    }
-
-
-def _print_plan(summary: dict[str, Any]) -> None:
-    for verb, key in (("add", "new_files"), ("update", "changed_files"), ("delete", "stale")):
-        for name in summary[key]:
-            say(f"would {verb} {name}")
-    say(f"{summary['unchanged']:,} documents are unchanged.")
-    _print_trouble(summary)
-
-
-def _print_outcome(summary: dict[str, Any]) -> None:
-    say(
-        "{documents:,} documents: {open:,} open, {restricted:,} restricted ({created:,} new, "
-        "{updated:,} updated, {unchanged:,} unchanged, {deleted:,} deleted)".format(**summary)
-    )
-    _print_trouble(summary)
-
-
-def _print_trouble(summary: dict[str, Any]) -> None:
-    if summary["skipped"]:
-        say(f"Skipped {summary['skipped']:,} files of other kinds.")
-    for refusal in summary["refused"]:
-        complain("{file}: {cause}".format(**refusal))
-    for reason in summary["held_back"]:
-        complain(f"nothing is deleted: {reason}")
+        return
+    for path in [*plan.selection.subfolders, *plan.selection.single_files] if sync else ():
+        result = client.prune(collection, request(path, confirm))
+        question = f"Delete {len(result.documents)} documents, although {result.held_back}?"
+        may_ask = result.confirmable and not dry_run and sys.stdin.isatty()
+        if may_ask and typer.confirm(printable(question), err=True):
+            result = client.prune(collection, request(path, confirm=True))
+        yield result

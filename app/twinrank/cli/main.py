@@ -19,6 +19,7 @@ from twinrank.cli import (
     profile,
     search,
     serve,
+    sources,
     trail,
     tune,
     upkeep,
@@ -37,6 +38,7 @@ app.command()(serve.serve)
 app.command()(serve.demo)
 app.command()(serve.prepare)
 app.command()(ingest.ingest)
+app.command()(sources.sources)
 app.command()(export.export)
 app.command()(search.search)
 app.command("eval")(evaluate.evaluate)

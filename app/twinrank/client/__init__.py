@@ -14,6 +14,7 @@ from twinrank.domain.keys import KeyRequest
 from twinrank.domain.labels import FeedbackRequest
 from twinrank.domain.reindex import ReindexRequest, ReindexResult
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
+from twinrank.domain.sources import FolderSettings, SourceRequest
 from twinrank.domain.trail import TrailQuery
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "DocumentPatch",
     "EvaluationRequest",
     "FeedbackRequest",
+    "FolderSettings",
     "KeyRequest",
     "LabelledQuestion",
     "PruneRequest",
@@ -38,6 +40,7 @@ __all__ = [
     "ReindexResult",
     "SearchReply",
     "SearchRequest",
+    "SourceRequest",
     "TrailQuery",
     "TwinrankError",
     "UploadResult",

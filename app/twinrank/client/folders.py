@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from twinrank.domain import limits
 from twinrank.domain.files import SUFFIXES, suffix_of
@@ -50,27 +50,26 @@ class Folder:
         except OSError as error:
             self.failures[name] = str(error.strerror)
 
+    def add_folder(self, root: Path, name: PurePosixPath) -> None:
+        """Hidden files and Office's lock files are left out, and linked folders not followed."""
+        if (root / _BEIR_CORPUS).is_file() and (root / "qrels").is_dir():
+            self.add(root / _BEIR_CORPUS, str(name / _BEIR_CORPUS))
+            return
 
-def list_folder(root: Path) -> Folder:
-    """Hidden files and Office's lock files are left out, and linked folders are not followed."""
-    folder = Folder()
-    if (root / _BEIR_CORPUS).is_file() and (root / "qrels").is_dir():
-        folder.add(root / _BEIR_CORPUS, _BEIR_CORPUS)
-        return folder
+        def below(path: str) -> PurePosixPath:
+            return name / Path(path).relative_to(root).as_posix()
 
-    def unlisted(error: OSError) -> None:
-        folder.is_complete = False
-        folder.failures[os.path.relpath(error.filename, root)] = str(error.strerror)
+        def unlisted(error: OSError) -> None:
+            self.is_complete = False
+            self.failures[str(below(error.filename))] = str(error.strerror)
 
-    for parent, children, names in os.walk(root, onerror=unlisted):
-        children[:] = sorted(child for child in children if not child.startswith("."))
-        below = Path(parent).relative_to(root)
-        for name in sorted(name for name in names if not name.startswith((".", "~$"))):
-            if suffix_of(name) in SUFFIXES:
-                folder.add(Path(parent, name), (below / name).as_posix())
-            else:
-                folder.skipped += 1
-    return folder
+        for parent, children, names in os.walk(root, onerror=unlisted):
+            children[:] = sorted(child for child in children if not child.startswith("."))
+            for each in sorted(each for each in names if not each.startswith((".", "~$"))):
+                if suffix_of(each) in SUFFIXES:
+                    self.add(Path(parent, each), str(below(parent) / each))
+                else:
+                    self.skipped += 1
 
 
 def _parts(name: str, path: Path, size: int) -> Iterator[LocalFile]:

@@ -40,6 +40,7 @@ from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
 from twinrank.domain.reindex import ReindexRequest
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
+from twinrank.domain.sources import Source, SourceList, SourceRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
 
 OnProgress = Callable[[float], None] | None
@@ -131,6 +132,13 @@ class Client:
 
     # Files
 
+    def sources(self, collection: str) -> list[Source]:
+        return self._do(Call(SourceList, "GET", path("collections", collection, "sources"))).sources
+
+    def configure_source(self, collection: str, request: SourceRequest) -> Source:
+        route = path("collections", collection, "sources")
+        return self._do(Call(Source, "POST", route, body(request)))
+
     def files(self, collection: str, source: str = UPLOADS) -> dict[str, SourceFile]:
         route = path("collections", collection, "files")
         return self._do(Call(SourceListing, "GET", route, params={"source": source})).files
@@ -143,9 +151,14 @@ class Client:
         source: str = UPLOADS,
         mirrored: bool = False,
         superseded: Sequence[str] = (),
+        gone: Sequence[str] = (),
+        reset_access: bool = False,
+        load_id: str | None = None,
     ) -> Job:
         """The job's result is an `UploadResult`."""
-        fields = {"source": source, "mirrored": mirrored, "superseded": json.dumps(superseded)}
+        fields = {"source": source, "mirrored": mirrored, "reset_access": reset_access}
+        fields |= {"superseded": json.dumps(superseded), "gone": json.dumps(gone)}
+        fields |= {"load_id": load_id} if load_id else {}
         form = _form(files, options or ReadOptions(), fields)
         route = path("collections", collection, "files")
         return self._do(Call(Job, "POST", route, params={"wait": False}, options=form))

@@ -1,10 +1,11 @@
 // Collections, their documents, uploads and running jobs.
 
 import { call, get, link, path, post, result, within } from "./api.js";
-import { action, card, commaSeparated, count, empty, field, fill, h, outsideLink, show, table, words } from "./dom.js";
+import { action, card, commaSeparated, count, empty, field, fill, h, outsideLink, problem, show, table, words } from "./dom.js";
 
 const PAGE = 25;
 const POLL_MILLISECONDS = 2000;
+const VERBS = { replaced: "Replaced", removed: "Removed", withheld: "Left out", inherited: "Restricted", hidden: "Hid" };
 
 export async function content(collection, params) {
   if (params.id) return oneDocument(collection, params.id);
@@ -50,7 +51,7 @@ async function documents(collection, cursor) {
 
 function uploads(collection, refresh) {
   const log = h("div.stack", { "aria-live": "polite" });
-  const allow = h("input", { placeholder: "group:support (blank leaves each file's own rule)" });
+  const allow = h("input", { placeholder: "group:support (blank keeps the rules that a file already has)" });
   const send = async (files) => {
     const principals = commaSeparated(allow.value);
     const lines = [...files].map((file) => [file, h("progress", { "aria-label": file.name }), h("span")]);
@@ -61,8 +62,9 @@ function uploads(collection, refresh) {
       if (principals.length) form.append("access", JSON.stringify({ allow: principals }));
       await show(status, async () => {
         const { files: [outcome], restricted } = await result(await post(`${within(collection, "files")}?wait=false`, form), progress);
-        if (outcome.error) throw new Error(outcome.error);
-        return h("span.badge.good", `${count(outcome.documents.length, "document")}, ${restricted} restricted`);
+        const verdict = outcome.error ? problem(new Error(outcome.error)) : h("span.badge.good", `${count(outcome.documents.length, "document")}, ${restricted} restricted`);
+        const notes = outcome.notes.map(({ kind, document, detail }) => `${VERBS[kind]} ${document}: ${detail}.`);
+        return [verdict, [...notes, ...outcome.omitted.map((kind) => `Left out its ${kind}.`)].map((note) => h("p.note", note))];
       });
     }
     picker.value = "";

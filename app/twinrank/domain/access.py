@@ -1,6 +1,7 @@
 """Who may see a document."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Annotated, Any, Self
 
 from pydantic import StringConstraints, field_validator, model_validator
@@ -66,9 +67,25 @@ class Access(Strict):
             rules[kind] = sorted({*(getattr(self, kind) or ()), *(getattr(other, kind) or ())})
         if self.allow and other.allow is not None:
             rules["allow"] = [principal for principal in self.allow if principal in other.allow]
-            if other.allow and not rules["allow"]:
-                raise InvalidRequest("two allow rules apply to it, with nobody in common")
         return Access.checked(**rules)
+
+    def rebased(self, before: "Access", after: "Access") -> "Access":
+        """Follow a change from `before` to `after`, keeping what this rule changed in `before`.
+
+        It is a three-way merge of each list. Where both changed one, the narrower result wins.
+        """
+        rules = {}
+        for kind in RULE_KINDS:
+            ours, old, new = (getattr(each, kind) for each in (self, before, after))
+            if _members(new) == _members(old):
+                rules[kind] = ours
+            elif _members(ours) == _members(old):
+                rules[kind] = new
+            elif kind == "allow":
+                rules[kind] = new if ours is None else [p for p in ours if new is None or p in new]
+            else:
+                rules[kind] = sorted({*(new or ()), *(set(ours or ()) - set(old or ()))})
+        return Access.checked(**{kind: rule for kind, rule in rules.items() if rule is not None})
 
     def facts(self) -> Iterator[Fact]:
         if self.is_restricted:
@@ -80,6 +97,28 @@ class Access(Strict):
             yield _HAS_REQUIRE
             yield REQUIRE_FIELD, set_value(self.require)
         yield from (("deny", principal) for principal in self.deny or ())
+
+
+NOBODY = Access(allow=[])
+
+
+def _members(principals: list[str] | None) -> set[str] | None:
+    return None if principals is None else set(principals)
+
+
+def narrowest(*rules: Access | None) -> Access | None:
+    """All of the rules at once, or `None` if none is given."""
+    given = [rule for rule in rules if rule is not None]
+    return reduce(Access.narrowed_by, given) if given else None
+
+
+def require_overlap(*rules: Access | None) -> None:
+    """Two `allow` lists with nobody in common are a mistake, unless one says nobody outright."""
+    lists = [set(rule.allow) for rule in rules if rule and rule.allow is not None]
+    if lists and all(lists) and not set.intersection(*lists):
+        raise InvalidRequest(
+            "two allow rules apply to it, with nobody in common", code="unclear_access"
+        )
 
 
 def visible_to(principals: frozenset[str]) -> Condition:

@@ -53,7 +53,12 @@ class Document(Strict):
     """Outside the two, no search or passage read returns it. A date is the whole day, in UTC."""
     metadata: Metadata = Field(default_factory=dict)
     access: Access | None = None
-    """Left out, a stored document keeps its rule and a new one gets the collection's default."""
+    """Left out, a stored document keeps its rule. A new one takes that of the restricted document
+    that it copies or translates, or else the collection's default."""
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.access is not None and self.access.is_restricted
 
     def same_as(self, other: "Document") -> bool:
         # As JSON, because Python holds that True == 1.
@@ -124,6 +129,8 @@ class UpsertResult(Reply):
     """Passages that the batch's documents now have."""
     restricted: int = 0
     """Documents of the batch that now have an access rule."""
+    inherited: int = 0
+    """Those that took it from a restricted document that they copy or translate."""
 
 
 class DocumentPage(Reply):

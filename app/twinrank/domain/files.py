@@ -1,8 +1,8 @@
-"""Files, and the sources that they are mirrored from."""
+"""Files: how they are read, and what became of them."""
 
 import hashlib
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, StringConstraints
 
@@ -17,11 +17,25 @@ SUFFIXES = (
 )
 UPLOADS = "uploads"
 
+# Raise it when the readers change what they make of a file: every file is then read again.
+_READERS_VERSION = b"2"
+
 PathText = Annotated[str, StringConstraints(min_length=1), text_within(1024)]
+ReadingKind = Literal["authored", "export", "help_desk"]
+"""Who wrote a file's access rules: its author, `twinrank export`, or a help desk's API."""
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(_READERS_VERSION + data).hexdigest()
 
 
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
+
+
+def is_within(name: str, path: str | None) -> bool:
+    """Whether a file is at `path`, or below it."""
+    return path in (None, ".") or f"{name}/".startswith(f"{path}".rstrip("/") + "/")
 
 
 class ReadOptions(Strict):
@@ -33,14 +47,31 @@ class ReadOptions(Strict):
     """Which column holds a field, where its name is not a usual one."""
     date_order: Literal["dmy", "mdy"] | None = None
 
-    def digest(self, data: bytes) -> str:
-        """What changes when either a file or the way that it is read does."""
-        return hashlib.sha256(self.model_dump_json().encode() + data).hexdigest()
+    def updated(self, given: Self) -> Self:
+        """What is given replaces what was there. Objects are merged, and `null` removes a key."""
+        fields = dict(self) | {name: value for name, value in given if value not in (None, {})}
+        merged = self.metadata | given.metadata
+        fields["metadata"] = {key: value for key, value in merged.items() if value is not None}
+        return self.checked(**fields)
+
+
+NoteKind = Literal["replaced", "removed", "withheld", "inherited", "hidden"]
+
+
+class Note(Reply):
+    """Something that a load did to a document, and that its caller may not expect."""
+
+    kind: NoteKind
+    document: str
+    detail: str
 
 
 class FileOutcome(Reply):
     file: str
     documents: list[str]
+    notes: list[Note] = Field(default_factory=list)
+    omitted: list[str] = Field(default_factory=list)
+    """The kinds of text that were left out of its documents, such as `comments`."""
     error: str | None = None
     code: str | None = None
 
@@ -54,6 +85,9 @@ class SourceFile(Reply):
     """`null` if it must be read again."""
     documents: int
     restricted: int
+    withheld: int = 0
+    options: ReadOptions = Field(default_factory=ReadOptions)
+    """Those that it was sent with. They hold until others are sent."""
 
 
 class SourceListing(Reply):
@@ -68,6 +102,8 @@ class PruneRequest(Strict):
     source: PathText
     files: list[PathText]
     """Every file that the source has now."""
+    within: PathText | None = None
+    """A folder or file of the source. Nothing outside it is deleted, or needs to be listed."""
     confirm: bool = False
     """Needed to delete over a fifth of the source."""
     dry_run: bool = False

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from twinrank.domain.shapes import Label, Name, Reply, Strict
 
-TrailKind = Literal["key", "access", "collection", "profile", "search"]
+TrailKind = Literal["key", "access", "collection", "source", "profile", "search"]
 
 
 class TrailEntry(Reply):
@@ -19,7 +19,7 @@ class TrailEntry(Reply):
     action: str
     collection: str | None
     subject: str
-    """The id or name of the key, document, collection, profile or search."""
+    """The id or name of the key, document, collection, source, profile or search."""
     detail: dict[str, Any]
 
 

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -13,14 +12,13 @@ from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
 from twinrank.domain.jobs import JobStatus
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.upserts import UPSERT, as_written
+from twinrank.ingest.writes import UPSERT, Writer, as_written
 from twinrank.jobs.runner import JobRunner
-from twinrank.store import documents, jobs, pending, sources
+from twinrank.store import documents, pending
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.store.documents import Stored
 from twinrank.store.jobs import JobRecord
-from twinrank.text.detection import declared_language
 
 
 def _missing(document_id: str) -> NotFound:
@@ -80,14 +78,16 @@ class Documents:
     ) -> Document:
         with self._indexes.writing(collection) as connection:
             _reached(connection, caller, collection, document_id)
-            latest = amend(connection, collection, document_id, patch, caller.actor)
+            latest = Writer(connection, collection, caller.actor).amend(document_id, patch)
+            if latest is None:
+                raise _missing(document_id)
             _confine(caller, [latest])
         return latest
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
         with self._indexes.writing(collection) as connection:
             _reached(connection, caller, collection, document_id)
-            if not erase(connection, collection, [document_id], caller.actor):
+            if not Writer(connection, collection, caller.actor).erase([document_id]):
                 raise _missing(document_id)
 
     def _accept(
@@ -103,44 +103,9 @@ class Documents:
                 _confine(caller, batch)
                 for document in batch:
                     _confine(caller, _versions(connection, collection, document.id)[1])
-            job = jobs.create(connection, collection, UPSERT, {"actor": caller.actor}, status)
-            pending.add(connection, job, batch)
-        return job
-
-
-def amend(
-    connection: sa.Connection,
-    collection: CollectionRecord,
-    document_id: str,
-    patch: DocumentPatch,
-    actor: str,
-) -> Document:
-    """Change the stored version, and every version that is still waiting to be stored."""
-    latest = None
-    if stored := documents.load(connection, collection, [document_id]).get(document_id):
-        latest = patch.apply(stored.document)
-        if not latest.same_as(stored.document):
-            language = declared_language(latest) or stored.language
-            documents.put(
-                connection, collection, [replace(stored, document=latest, language=language)], actor
-            )
-    pending.amend(connection, collection, document_id, patch)
-    for waiting in pending.of_document(connection, collection, document_id):
-        latest = as_written(waiting, latest, collection)
-    if latest is None:
-        raise _missing(document_id)
-    return latest
-
-
-def erase(
-    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str], actor: str
-) -> bool:
-    """Delete the stored versions and those waiting. Returns whether there were any."""
-    were_waiting = [pending.withdraw(connection, collection, each) for each in ids]
-    if stored := list(documents.existing(connection, collection, ids)):
-        documents.delete(connection, collection, stored, actor)
-    sources.release(connection, collection, ids)
-    return bool(stored) or any(were_waiting)
+            ruleless = [each.id for each in batch if each.access is None]
+            writer = Writer(connection, collection, caller.actor)
+            return writer.enqueue(batch, ruleless, status, filter=caller.grant.filter)
 
 
 def _versions(
@@ -148,7 +113,7 @@ def _versions(
 ) -> tuple[Stored | None, list[Document]]:
     """The stored version, and every version: that one and those waiting to be stored."""
     stored = documents.load(connection, collection, [document_id]).get(document_id)
-    waiting = pending.of_document(connection, collection, document_id)
+    waiting = pending.of_documents(connection, collection, [document_id])
     versions = [as_written(each, None, collection) for each in waiting]
     return stored, [stored.document, *versions] if stored else versions
 

@@ -1,32 +1,34 @@
-"""Loads uploaded files, and mirrors the sources that they come from."""
+"""Reads uploaded files, and makes an upsert job of them."""
 
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-
-import sqlalchemy as sa
+from pathlib import PurePosixPath
 
 from twinrank.auth.caller import Caller
 from twinrank.domain import limits
-from twinrank.domain.access import Access
-from twinrank.domain.documents import Document, DocumentPatch
+from twinrank.domain.access import narrowest, require_overlap
+from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.domain.files import FileOutcome, ReadOptions
+from twinrank.domain.files import UPLOADS, FileOutcome, Note, ReadOptions, digest_of
 from twinrank.domain.jobs import JobStatus
+from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.documents import amend, erase
+from twinrank.ingest.loads import Load, LoadedFile
 from twinrank.ingest.naming import named_apart
-from twinrank.ingest.readers.base import Reading, unreadable
-from twinrank.ingest.renames import FormerRules
+from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
 from twinrank.ingest.sandbox import Sandbox
-from twinrank.ingest.upserts import UPSERT
-from twinrank.store import documents, jobs, pending, sources
+from twinrank.ingest.writes import Writer
+from twinrank.store import documents, sources
 from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
 from twinrank.store.sources import FileState, Origin
 from twinrank.text.detection import collection_language
+from twinrank.text.fingerprints import Overlap, fingerprint
 
-_NOBODY = Access(allow=[])
+_MOST_NAMESAKES = 8
+_SAME_FILE_RESEMBLANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,30 @@ class Upload:
     source: str
     mirrored: bool
     superseded: frozenset[str]
+    gone: frozenset[str]
+    reset_access: bool
+    load_id: str | None
+
+
+@dataclass(frozen=True)
+class _Read:
+    """A file, read as the one that `origin` names."""
+
+    origin: Origin
+    source_options: ReadOptions
+    options: ReadOptions
+    """Those that it was sent with, this time or before."""
+    outcome: Reading | InvalidRequest
 
 
 class Files:
-    def __init__(self, indexes: Indexes, sandbox: Sandbox) -> None:
+    def __init__(self, database: Database, indexes: Indexes, sandbox: Sandbox) -> None:
+        self._database = database
         self._indexes = indexes
         self._sandbox = sandbox
 
     def language_of(self, files: dict[str, bytes], options: ReadOptions) -> str:
-        readings = self._read(files, options).values()
+        readings = (self._parse(name, data, options) for name, data in files.items())
         return collection_language(
             [d for r in readings if isinstance(r, Reading) for d in r.documents]
         )
@@ -52,101 +69,171 @@ class Files:
     def accept(
         self, caller: Caller, collection: CollectionRecord, upload: Upload, status: JobStatus
     ) -> JobRecord:
-        """Read the files, and make one upsert job of those that can be read."""
-        self._indexes.require_room()
-        readings = self._read(upload.files, upload.options)
-        with self._indexes.writing(collection) as connection:
-            intake = _Intake(connection, caller, collection, upload)
-            outcomes = [intake.take(name, reading) for name, reading in readings.items()]
-            params = {
-                "actor": caller.actor,
-                "source": upload.source,
-                "states": {name: state.model_dump() for name, state in intake.states.items()},
-                "files": [outcome.model_dump() for outcome in outcomes],
-            }
-            job = jobs.create(connection, collection, UPSERT, params, status)
-            pending.add(connection, job, list(intake.documents.values()))
-        return job
+        """Read the files, and make one upsert job of them. Nothing changes until it commits."""
+        with self._database.read() as connection:
+            known = sources.every(connection, collection)
+        reads: dict[str, _Read] = {}
+        for name in upload.files:
+            taken = [each.origin for each in reads.values()]
+            reads[name] = self._recognised(collection, known, upload, name, taken) or self._read(
+                collection, known, upload, name, Origin(source=upload.source, file=name)
+            )
+        with self._database.write() as connection:
+            intake = _Intake(Writer(connection, collection, caller.actor), upload)
+            files = [intake.take(name, read) for name, read in reads.items()]
+            # Restricting and deleting must work on a full disk too.
+            if adds_text := intake.adds_text():
+                self._indexes.require_room()
+            load = Load(
+                id=upload.load_id or uuid.uuid4().hex,
+                source=upload.source,
+                files=files,
+                superseded=upload.superseded - upload.files.keys(),
+                gone=upload.gone - upload.files.keys(),
+                reset_access=upload.reset_access,
+                adds_text=adds_text,
+            )
+            return intake.enqueue(load, status)
+
+    def _recognised(
+        self,
+        collection: CollectionRecord,
+        known: Mapping[str, Source],
+        upload: Upload,
+        name: str,
+        taken: list[Origin],
+    ) -> _Read | None:
+        """An upload that names no source may be a new version of one source's file."""
+        if upload.source != UPLOADS or not known.keys() - {UPLOADS}:
+            return None
+        with self._database.read() as connection:
+            namesakes = sources.files_named(connection, collection, PurePosixPath(name).name)
+        if Origin(source=UPLOADS, file=name) in namesakes:
+            return None
+        others = [each for each in namesakes if each.source != UPLOADS and each not in taken]
+        same_path = [
+            each for each in others if "/" in each.file and f"/{name}".endswith(f"/{each.file}")
+        ]
+        if len(same_path) == 1:
+            return self._read(collection, known, upload, name, same_path[0])
+        alike = []
+        for origin in others if len(others) <= _MOST_NAMESAKES else ():
+            read = self._read(collection, known, upload, name, origin)
+            if isinstance(read.outcome, Reading):
+                with self._database.read() as connection:
+                    held = sources.holdings(connection, collection, origin.source, [origin.file])
+                    stored = documents.load(connection, collection, list(held)).values()
+                new = [*read.outcome.documents, *(each.document for each in read.outcome.withheld)]
+                if _resemblance(new, [each.document for each in stored]) >= _SAME_FILE_RESEMBLANCE:
+                    alike.append(read)
+        return alike[0] if len(alike) == 1 else None
 
     def _read(
-        self, files: dict[str, bytes], options: ReadOptions
-    ) -> dict[str, Reading | InvalidRequest]:
-        readings: dict[str, Reading | InvalidRequest] = {}
-        for name, data in files.items():
-            try:
-                if len(data) > limits.UPLOAD_BYTES:
-                    raise unreadable(
-                        "too_large", f"it is too large: over {limits.UPLOAD_BYTES:,} bytes"
-                    )
-                readings[name] = self._sandbox.read(name, data, options)
-            except InvalidRequest as error:
-                readings[name] = error
-        return readings
+        self,
+        collection: CollectionRecord,
+        known: Mapping[str, Source],
+        upload: Upload,
+        name: str,
+        origin: Origin,
+    ) -> _Read:
+        with self._database.read() as connection:
+            states = sources.states(connection, collection, origin.source, [origin.file])
+        own = states.get(origin.file, FileState()).options.updated(upload.options)
+        try:
+            of_source = known.get(origin.source, Source(name="")).options_for(origin.file)
+        except InvalidRequest as error:
+            return _Read(origin, ReadOptions(), own, error)
+        # The readers are to give only the rules that the file itself has.
+        options = of_source.updated(own).model_copy(update={"access": None})
+        return _Read(origin, of_source, own, self._parse(origin.file, upload.files[name], options))
+
+    def _parse(self, name: str, data: bytes, options: ReadOptions) -> Reading | InvalidRequest:
+        if len(data) > limits.UPLOAD_BYTES:
+            return unreadable("too_large", f"it is too large: over {limits.UPLOAD_BYTES:,} bytes")
+        try:
+            return self._sandbox.read(name, data, options)
+        except InvalidRequest as error:
+            return error
+
+
+def _resemblance(new: list[Document], old: list[Document]) -> float:
+    ours, theirs = (fingerprint("\n".join(sorted(d.text for d in each))) for each in (new, old))
+    overlap = Overlap.of(ours, theirs)
+    return 1 if overlap.is_copy else overlap.resemblance
 
 
 class _Intake:
-    """One upload's files, as they are matched with what the source held before."""
+    """Gives one upload's documents their ids."""
 
-    def __init__(
-        self,
-        connection: sa.Connection,
-        caller: Caller,
-        collection: CollectionRecord,
-        upload: Upload,
-    ) -> None:
-        self._where = connection, collection
-        self._actor, self._upload = caller.actor, upload
-        self._before = sources.states(*self._where, upload.source, list(upload.files))
-        self._superseded = set(upload.superseded)
-        self.documents: dict[str, Document] = {}
-        self.states: dict[str, FileState] = {}
-        """What to record once the documents are stored, so that an interrupted load resumes."""
+    def __init__(self, writer: Writer, upload: Upload) -> None:
+        self._writer, self._where, self._upload = writer, writer.where, upload
+        self._superseded = set(upload.superseded | upload.gone)
+        self._documents: dict[str, Document] = {}
+        self._ruleless: list[str] = []
 
-    @cached_property
-    def _former_rules(self) -> FormerRules:
-        replaced = self._upload.superseded | self._before.keys()
-        held = sources.holdings(*self._where, self._upload.source) if replaced else {}
-        ids = [key for key, (file, rule) in held.items() if file in replaced and rule.is_restricted]
-        return FormerRules([each.document for each in documents.load(*self._where, ids).values()])
-
-    def take(self, name: str, reading: Reading | InvalidRequest) -> FileOutcome:
-        upload, before = self._upload, self._before.get(name, FileState())
-        origin = Origin(source=upload.source, file=name, mirrored=upload.mirrored)
+    def take(self, name: str, read: _Read) -> LoadedFile:
+        upload, reading = self._upload, read.outcome
+        held = sources.holdings(*self._where, read.origin.source, [read.origin.file])
+        owners = sources.origins_of(*self._where, list(held)).values()
+        mirrored = upload.mirrored or any(owner.mirrored for owner in owners)
+        origin = read.origin.model_copy(update={"mirrored": mirrored})
+        state = FileState(options=upload.options)
         try:
             if isinstance(reading, InvalidRequest):
                 raise reading
-            named = named_apart(*self._where, origin, reading.documents, self._superseded)
+            if held and not (reading.documents or reading.withheld or reading.export):
+                raise unreadable(
+                    "empty", "it has no documents now; delete it to remove the old ones"
+                )
+            named = named_apart(*self._where, origin, reading, list(held), self._superseded)
+            stated = [self._with_stated_rule(each, read) for each in named]
         except InvalidRequest as error:
-            self._keep_old_version(name, before, hide=error.code == "unclear_access")
-            return FileOutcome(file=name, documents=[], error=error.detail, code=error.code)
-        ids = [document.id for document in named]
-        sources.claim(*self._where, ids, origin)
-        self._superseded.discard(name)
-        self.documents |= {each.id: each for each in self._with_rules(named, before)}
-        withheld = [each.document.id for each in reading.withheld]
-        erase(*self._where, [each for each in withheld if each not in ids], self._actor)
-        digest = upload.options.digest(upload.files[name])
-        self.states[name] = FileState(digest=digest, documents=ids, export=reading.export)
-        return FileOutcome(file=name, documents=ids)
+            outcome = FileOutcome(file=name, documents=[], error=error.detail, code=error.code)
+            return LoadedFile(origin=origin, outcome=outcome, state=state)
 
-    def _with_rules(self, named: Sequence[Document], before: FileState) -> list[Document]:
-        stored = documents.existing(*self._where, [each.id for each in named])
-
-        def inherited(document: Document) -> Access | None:
-            if document.id not in stored:
-                return self._former_rules.rule_for(document)
-            return before.hidden_rules.get(document.id) if stored[document.id] == _NOBODY else None
-
-        return [
-            each if each.access is not None else each.model_copy(update={"access": inherited(each)})
-            for each in named
+        ids = [each.id for each in named]
+        # Reserved now, so that no other file takes them. An id changes hands only at the commit.
+        free = set(ids) - sources.origins_of(*self._where, ids).keys()
+        free -= documents.existing(*self._where, list(free)).keys()
+        sources.claim(*self._where, dict.fromkeys(free, origin))
+        self._superseded.discard(origin.file)
+        self._documents |= {each.id: each for each in stated}
+        if upload.options.access is None and not upload.reset_access:
+            self._ruleless += [each.id for each in named if each.access is None]
+        state.digest, state.documents = digest_of(upload.files[name]), ids
+        state.withheld, state.export = len(reading.withheld), reading.export
+        notes = [
+            Note(kind="withheld", document=w.document.id, detail=w.reason) for w in reading.withheld
         ]
+        return LoadedFile(
+            origin=origin,
+            outcome=FileOutcome(
+                file=name, documents=ids, notes=notes, omitted=sorted(reading.omitted)
+            ),
+            state=state,
+            read_with=read.source_options,
+            kind=reading.kind,
+            file_rules={d.id: d.access for d in named if d.access != self._documents[d.id].access},
+            withheld={w.document.id: fingerprint(w.document.text) for w in reading.withheld},
+        )
 
-    def _keep_old_version(self, name: str, before: FileState, *, hide: bool) -> None:
-        state = before.model_copy(update={"digest": None}, deep=True)
-        if hide:
-            held = sources.holdings(*self._where, self._upload.source, name)
-            for document_id, (_, rule) in held.items():
-                state.hidden_rules.setdefault(document_id, rule)
-                amend(*self._where, document_id, DocumentPatch(access=_NOBODY), self._actor)
-        sources.save(*self._where, self._upload.source, {name: state})
+    def adds_text(self) -> bool:
+        gone = sources.holdings(*self._where, self._upload.source, self._upload.gone)
+        stored = documents.load(*self._where, [*self._documents, *gone]).values()
+        texts = {each.document.text for each in stored}
+        return any(each.text not in texts for each in self._documents.values())
+
+    def enqueue(self, load: Load, status: JobStatus) -> JobRecord:
+        batch = list(self._documents.values())
+        return self._writer.enqueue(
+            batch, self._ruleless, status, load=load.model_dump(mode="json")
+        )
+
+    @staticmethod
+    def _with_stated_rule(document: Document, read: _Read) -> Document:
+        rules = document.access, read.options.access, read.source_options.access
+        try:
+            require_overlap(*rules)
+            return document.model_copy(update={"access": narrowest(*rules)})
+        except InvalidRequest as error:
+            raise unclear_access(error.detail) from None

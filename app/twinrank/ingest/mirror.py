@@ -1,17 +1,27 @@
 """What a source holds, and the deletion of what it holds no longer."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 
 from twinrank.auth.caller import Caller
-from twinrank.domain.files import PruneRequest, PruneResult, SourceFile, SourceListing, suffix_of
+from twinrank.domain.files import (
+    PruneRequest,
+    PruneResult,
+    SourceFile,
+    SourceListing,
+    is_within,
+    suffix_of,
+)
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.documents import erase
+from twinrank.ingest.writes import Writer
 from twinrank.store import sources
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.store.sources import FileState
 
 _UNASKED_SHARE = 1 / 5
+_PAGE_NUMBER = re.compile(r"(?<!\d)(\d{1,3})\)?\.json$", re.IGNORECASE)
 
 
 class Mirror:
@@ -25,29 +35,36 @@ class Mirror:
             held = sources.holdings(connection, collection, source)
         files = {}
         for name, state in states.items():
-            rules = [held[each][1] for each in state.documents if each in held]
+            rules = [held[each].rule for each in state.documents if each in held]
             # A document that was deleted by other means makes its file worth reading again.
             digest = state.digest if len(rules) == len(state.documents) else None
             restricted = sum(rule.is_restricted for rule in rules)
-            files[name] = SourceFile(digest=digest, documents=len(rules), restricted=restricted)
+            files[name] = SourceFile(
+                digest=digest,
+                documents=len(rules),
+                restricted=restricted,
+                withheld=state.withheld,
+                options=state.options,
+            )
         return SourceListing(files=files)
 
     def prune(
         self, caller: Caller, collection: CollectionRecord, request: PruneRequest
     ) -> PruneResult:
         with self._indexes.writing(collection) as connection:
-            states = sources.states(connection, collection, request.source)
-            held = sources.holdings(connection, collection, request.source)
+            every = sources.states(connection, collection, request.source)
+            states = {name: each for name, each in every.items() if is_within(name, request.within)}
+            held = sources.holdings(connection, collection, request.source, states)
             listed = {name: states[name] for name in request.files if name in states}
             current = {each for state in listed.values() for each in state.documents}
-            stale = {key: file for key, (file, _) in held.items() if key not in current}
+            stale = {key: each.file for key, each in held.items() if key not in current}
             ids = sorted(stale)
             if stale and (gap := _gap_in_export(listed)):
                 return PruneResult(documents=ids, deleted=False, held_back=gap)
-            if not request.confirm and (doubt := _doubt(stale, len(held), listed)):
+            if not request.confirm and (doubt := _doubt(stale, len(held), listed, states)):
                 return PruneResult(documents=ids, deleted=False, held_back=doubt, confirmable=True)
             if not request.dry_run:
-                erase(connection, collection, ids, caller.actor)
+                Writer(connection, collection, caller.actor).erase(ids)
                 sources.forget(
                     connection, collection, request.source, states.keys() - listed.keys()
                 )
@@ -55,17 +72,42 @@ class Mirror:
 
 
 def _gap_in_export(listed: Mapping[str, FileState]) -> str | None:
-    pages = [state.export for state in listed.values() if state.export]
-    seen, total = (
-        sum(page["articles"] for page in pages),
-        max((p["total"] for p in pages), default=0),
-    )
-    if pages and all(page["more"] for page in pages):
-        return "the export is incomplete: its last page is missing"
-    return f"the export is incomplete: it has {seen} of {total} articles" if seen < total else None
+    """The pages of one export are the files whose names differ only in a number."""
+    exports = defaultdict(list)
+    numbers: dict[str, set[int]] = defaultdict(set)
+    for name, state in listed.items():
+        if state.export:
+            series = _PAGE_NUMBER.sub("", name) if _PAGE_NUMBER.search(name) else ""
+            exports[series].append(state.export)
+            numbers[series].update(map(int, _PAGE_NUMBER.findall(name)))
+    if "" in exports:  # Some pages have no number, so there is no telling what belongs together.
+        exports, numbers = (
+            defaultdict(list, {"": [page for pages in exports.values() for page in pages]}),
+            defaultdict(set),
+        )
+    for series, pages in exports.items():
+        seen, total = sum(page["articles"] for page in pages), max(page["total"] for page in pages)
+        if all(page["more"] for page in pages):
+            return "the export is incomplete: its last page is missing"
+        if seen < total:
+            return f"the export is incomplete: it has {seen} of {total} articles"
+        missing = set(range(1, max(numbers[series], default=0))) - numbers[series]
+        if missing and not total:
+            return f"the export is incomplete: its page {min(missing)} is missing"
+    return None
 
 
-def _doubt(stale: Mapping[str, str], held: int, listed: Mapping[str, FileState]) -> str | None:
+def _doubt(
+    stale: Mapping[str, str],
+    held: int,
+    listed: Mapping[str, FileState],
+    states: Mapping[str, FileState],
+) -> str | None:
+    pages = [state.export for state in states.values() if state.export]
+    if any(states[file].export for file in stale.values()) and any(
+        page["more"] and not page["total"] for page in pages
+    ):
+        return "the export is paged by cursor, which cannot show that no page is missing"
     gone_kinds = {suffix_of(file) for file in stale.values() if file not in listed}
     for name, state in listed.items():
         if state.digest is None and not state.documents and suffix_of(name) in gone_kinds:

@@ -161,6 +161,15 @@ trail = sa.Table(
     sqlite_autoincrement=True,
 )
 
+sources = sa.Table(
+    "sources",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("name", sa.Text, primary_key=True),
+    sa.Column("folder", sa.Text),
+    _required("settings", sa.JSON),
+)
+
 files = sa.Table(
     "files",
     metadata,
@@ -179,6 +188,38 @@ origins = sa.Table(
     _required("file", sa.Text),
     _required("mirrored", sa.Boolean),
     sa.Index("ix_origins_file", "collection_id", "source", "file"),
+)
+
+statements = sa.Table(
+    "statements",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("document_id", sa.Text, primary_key=True),
+    sa.Column("translation_of", sa.Text),
+    _required("statement", sa.JSON),
+    sa.Index("ix_statements_translation", "collection_id", "translation_of"),
+)
+
+restrictions = sa.Table(
+    "restrictions",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("document_id", sa.Text, primary_key=True),
+    sa.Column("base_name", sa.Text),
+    sa.Column("translation_of", sa.Text),
+    # Null until the next start, for a document that was restricted before this table was kept.
+    sa.Column("restriction", sa.JSON(none_as_null=True)),
+    sa.Index("ix_restrictions_name", "collection_id", "base_name"),
+    sa.Index("ix_restrictions_translation", "collection_id", "translation_of"),
+)
+
+shingles = sa.Table(
+    "shingles",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("hash", sa.BigInteger, primary_key=True),
+    _required("document_id", sa.Text),
+    sa.Index("ix_shingles_document", "collection_id", "document_id"),
 )
 
 labels = sa.Table(

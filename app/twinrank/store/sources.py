@@ -1,29 +1,62 @@
-"""Which file each document came from, and what each file held when it was last read."""
+"""Sources, their files as they were last read, and which file each document came from."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from twinrank.domain.access import Access
+from twinrank.domain.files import ReadOptions
+from twinrank.domain.sources import Source
+from twinrank.domain.statements import Statement
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
-from twinrank.store.schema import documents, files, origins
+from twinrank.store.schema import documents, files, origins, sources, statements
 
 
 class Origin(BaseModel, frozen=True):
     source: str
     file: str
-    mirrored: bool
+    mirrored: bool = False
+
+    def is_file(self, other: "Origin") -> bool:
+        return (self.source, self.file) == (other.source, other.file)
 
 
 class FileState(BaseModel):
     digest: str | None = None
     documents: list[str] = []
-    export: dict[str, int] | None = None
+    withheld: int = 0
+    options: ReadOptions = ReadOptions()
+    """Those that it was sent with."""
+    export: dict[str, Any] | None = None
     hidden_rules: dict[str, Access] = {}
     """The rules that its documents had before a broken one hid them."""
+
+
+class Holding(NamedTuple):
+    file: str
+    rule: Access
+
+
+def every(connection: sa.Connection, collection: CollectionRecord) -> dict[str, Source]:
+    select = sa.select(sources).where(sources.c.collection_id == collection.id)
+    rows = connection.execute(select.order_by(sources.c.name))
+    return {row.name: Source.model_validate(row, from_attributes=True) for row in rows}
+
+
+def put(connection: sa.Connection, collection: CollectionRecord, source: Source) -> None:
+    ours = sources.c.collection_id == collection.id
+    connection.execute(sources.delete().where(ours, sources.c.name == source.name))
+    connection.execute(sources.insert().values(collection_id=collection.id, **source.model_dump()))
+
+
+def remove(connection: sa.Connection, collection: CollectionRecord, name: str) -> None:
+    """With its files, and its hold on their ids."""
+    for table, column in ((sources, "name"), (files, "source"), (origins, "source")):
+        ours = table.c.collection_id == collection.id
+        connection.execute(table.delete().where(ours, table.c[column] == name))
 
 
 def origins_of(
@@ -38,12 +71,11 @@ def origins_of(
 
 
 def claim(
-    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str], origin: Origin
+    connection: sa.Connection, collection: CollectionRecord, by_id: Mapping[str, Origin]
 ) -> None:
-    release(connection, collection, ids)
-    if ids:
-        insert = origins.insert().values(collection_id=collection.id, **origin.model_dump())
-        connection.execute(insert, [{"document_id": each} for each in ids])
+    release(connection, collection, list(by_id))
+    if rows := [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]:
+        connection.execute(origins.insert().values(collection_id=collection.id), rows)
 
 
 def release(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
@@ -52,22 +84,66 @@ def release(connection: sa.Connection, collection: CollectionRecord, ids: Sequen
         connection.execute(origins.delete().where(ours, origins.c.document_id.in_(some)))
 
 
-def holdings(
-    connection: sa.Connection, collection: CollectionRecord, source: str, file: str | None = None
-) -> dict[str, tuple[str, Access]]:
-    """The stored documents that came from a source, each with its file and its rule."""
+def _stored_from(collection: CollectionRecord, source: str) -> sa.Select[Any]:
     same = sa.and_(
         documents.c.collection_id == origins.c.collection_id,
         documents.c.id == origins.c.document_id,
     )
-    select = sa.select(origins.c.document_id, origins.c.file, documents.c.fields).join(
-        documents, same
+    return (
+        sa.select(origins.c.document_id, origins.c.file, documents.c.fields)
+        .join(documents, same)
+        .where(origins.c.collection_id == collection.id, origins.c.source == source)
     )
-    select = select.where(origins.c.collection_id == collection.id, origins.c.source == source)
-    rows = connection.execute(select if file is None else select.where(origins.c.file == file))
+
+
+def _rule(row: sa.Row[Any]) -> Access:
+    return Access.model_construct(**row.fields["access"])
+
+
+def holdings(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    source: str,
+    names: Collection[str] | None = None,
+) -> dict[str, Holding]:
+    """The stored documents that came from a source, or from some of its files."""
+    select = _stored_from(collection, source)
+    parts = (select.where(origins.c.file.in_(some)) for some in slices(list(names or ())))
     return {
-        row.document_id: (row.file, Access.model_construct(**row.fields["access"])) for row in rows
+        row.document_id: Holding(row.file, _rule(row))
+        for part in ([select] if names is None else parts)
+        for row in connection.execute(part)
     }
+
+
+def rules_below(
+    connection: sa.Connection, collection: CollectionRecord, source: str, prefix: str
+) -> Iterator[tuple[Access, Statement | None]]:
+    """Of the stored documents whose files start with `prefix`, read as they are needed."""
+    same = sa.and_(
+        statements.c.collection_id == origins.c.collection_id,
+        statements.c.document_id == origins.c.document_id,
+    )
+    select = _stored_from(collection, source).outerjoin(statements, same)
+    select = select.add_columns(statements.c.statement).where(
+        origins.c.file.startswith(prefix, autoescape=True)
+    )
+    with connection.execute(select.execution_options(yield_per=16)) as rows:
+        for row in rows:
+            yield _rule(row), row.statement and Statement.model_validate(row.statement)
+
+
+def files_named(
+    connection: sa.Connection, collection: CollectionRecord, last_part: str
+) -> list[Origin]:
+    """The files of every source that have this name, in whichever folder."""
+    named = sa.or_(
+        files.c.name == last_part, files.c.name.endswith(f"/{last_part}", autoescape=True)
+    )
+    select = sa.select(files.c.source, files.c.name).where(
+        files.c.collection_id == collection.id, named
+    )
+    return [Origin(source=source, file=name) for source, name in connection.execute(select)]
 
 
 def _of(collection: CollectionRecord, source: str) -> Any:
@@ -89,7 +165,7 @@ def save(
     connection: sa.Connection,
     collection: CollectionRecord,
     source: str,
-    by_name: dict[str, FileState],
+    by_name: Mapping[str, FileState],
 ) -> None:
     forget(connection, collection, source, by_name)
     if by_name:
@@ -98,7 +174,7 @@ def save(
 
 
 def forget(
-    connection: sa.Connection, collection: CollectionRecord, source: str, names: Iterable[str]
+    connection: sa.Connection, collection: CollectionRecord, source: str, names: Collection[str]
 ) -> None:
     for some in slices(list(names)):
         connection.execute(files.delete().where(_of(collection, source), files.c.name.in_(some)))

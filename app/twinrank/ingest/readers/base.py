@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Literal
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.domain.files import ReadOptions
+from twinrank.domain.files import ReadingKind, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,6 @@ class Withheld:
     document: Document
     reason: str
     """Such as `it is a draft (draft: true)`."""
-
-
-ReadingKind = Literal["authored", "export", "help_desk"]
-"""Who wrote a file's access rules: its author, `twinrank export`, or a help desk's API."""
 
 
 @dataclass

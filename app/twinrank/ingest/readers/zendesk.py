@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from twinrank.domain.documents import Document
 from twinrank.ingest.readers.base import Reading, Withheld, unclear_access
 from twinrank.ingest.readers.fields import document_from
 
@@ -33,9 +32,6 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
     }
     for locale, version in versions.items():
         document_id = "/".join(str(part).lower() for part in (article["id"], locale) if part)
-        if version.get("draft"):
-            reading.withheld.append(Withheld(Document(id=document_id, text=""), "it is a draft"))
-            continue
         metadata = {
             "locale": locale,
             "labels": article.get("label_names"),
@@ -51,7 +47,11 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
             "metadata": {name: value for name, value in metadata.items() if value is not None},
             "access": _access(article),
         }
-        reading.documents.append(document_from(fields, {}))
+        document = document_from(fields, {})
+        if version.get("draft"):
+            reading.withheld.append(Withheld(document, "it is a draft"))
+        else:
+            reading.documents.append(document)
 
 
 def _access(article: dict[str, Any]) -> dict[str, list[str]]:

@@ -1,0 +1,374 @@
+"""Commits a load of files. No load widens who can see a text, unless it is told to.
+
+Everything happens in the transaction that stores the documents, so a cancelled load does nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pydantic import BaseModel
+
+from twinrank.domain.access import NOBODY, Access, narrowest
+from twinrank.domain.documents import Document
+from twinrank.domain.files import FileOutcome, Note, NoteKind, ReadingKind, ReadOptions
+from twinrank.domain.sources import Source
+from twinrank.domain.statements import Statement
+from twinrank.ingest.relatives import (
+    Arrival,
+    FingerprintIndex,
+    Relatives,
+    inherited_rule,
+    remember,
+)
+from twinrank.ingest.writes import Writer
+from twinrank.store import documents, restrictions, sources, statements
+from twinrank.store.pending import Pending
+from twinrank.store.sources import FileState, Origin
+from twinrank.text.fingerprints import Fingerprint, Overlap, base_name, fingerprint
+
+
+class LoadedFile(BaseModel):
+    origin: Origin
+    outcome: FileOutcome
+    state: FileState = FileState()
+    """As it was read, with only the options that came with this upload."""
+    read_with: ReadOptions = ReadOptions()
+    """The source's options for it at that time."""
+    kind: ReadingKind = "authored"
+    file_rules: dict[str, Access | None] = {}
+    """For the documents whose waiting version has more than the rule written in the file."""
+    withheld: dict[str, Fingerprint] = {}
+
+    @property
+    def is_partial(self) -> bool:
+        """Documents move between the pages of an export, so one page cannot say what has gone."""
+        return bool(self.state.export) or ".jsonl/" in self.origin.file.replace(".ndjson", ".jsonl")
+
+
+class Load(BaseModel):
+    id: str = ""
+    source: str
+    files: list[LoadedFile]
+    superseded: frozenset[str] = frozenset()
+    gone: frozenset[str] = frozenset()
+    reset_access: bool = False
+    adds_text: bool = True
+
+
+class LoadCommit:
+    """Call `documents`, store them, and then call `finish`."""
+
+    def __init__(
+        self, writer: Writer, load: Load, batch: Sequence[Pending], stored: Mapping[str, Document]
+    ) -> None:
+        self._writer, self._where, self._load = writer, writer.where, load
+        self._waiting = {each.document.id: each for each in batch}
+        self._stored = stored
+        self._sources = sources.every(*self._where)
+        self._files = {key: file for file in load.files for key in file.outcome.documents}
+        self._before = {file.origin: self._state_before(file.origin) for file in load.files}
+        self._earlier = statements.find(*self._where, self._waiting)
+        self._statements = {key: self._statement(key) for key in self._waiting}
+        self._written: dict[str, Document] = {}
+        self._notes: dict[Origin, list[Note]] = defaultdict(list)
+
+    def documents(self) -> tuple[list[Document], int]:
+        """The documents as they are to be stored, and how many of them inherit a rule."""
+        self._note_replacements()
+        deleted = restrictions.find(*self._where, self._waiting.keys() - self._stored.keys())
+        for key in self._waiting:
+            before = deleted.get(key)
+            self._reload(key, before.rule if before and not before.is_lifted else None)
+        sources.claim(*self._where, {key: self._files[key].origin for key in self._waiting})
+        statements.save(*self._where, self._statements)
+        # Remembered first, so that a copy finds an original that came in the same batch.
+        remember(*self._where, [each for each in self._written.values() if each.is_restricted])
+        if not self._load.reset_access:
+            self._inherit()
+        self._written = {k: self._waiting[k].amended(each) for k, each in self._written.items()}
+        notes = (note for notes in self._notes.values() for note in notes)
+        inherited = {note.document for note in notes if note.kind == "inherited"}
+        return list(self._written.values()), len(inherited)
+
+    def finish(self) -> list[FileOutcome]:
+        self._restrict_translations()
+        self._remove_moved()
+        for file in self._load.files:
+            origin, before = file.origin, self._before[file.origin]
+            state = self._keep_old_version(file) if file.outcome.error else self._replace(file)
+            state.options = before.options.updated(file.state.options)
+            if origin.source not in self._sources:
+                self._sources[origin.source] = Source(name=origin.source)
+                sources.put(*self._where, self._sources[origin.source])
+            sources.save(*self._where, origin.source, {origin.file: state})
+        return [
+            file.outcome.model_copy(update={"notes": file.outcome.notes + self._notes[file.origin]})
+            for file in self._load.files
+        ]
+
+    # What the load states
+
+    def _state_before(self, origin: Origin) -> FileState:
+        states = sources.states(*self._where, origin.source, [origin.file])
+        return states.get(origin.file, FileState())
+
+    def _source(self, name: str) -> Source:
+        return self._sources.get(name) or Source(name=name)
+
+    def _statement(self, key: str) -> Statement:
+        file, document = self._files[key], self._waiting[key].document
+        origin = file.origin
+        statement = Statement(
+            source=origin.source,
+            file=origin.file,
+            kind=file.kind,
+            file_rule=file.file_rules.get(key, document.access),
+            upload_rule=file.state.options.access or self._before[origin].options.access,
+            source_rule=self._source(origin.source).options_for(origin.file).access,
+            default_rule=self._writer.collection.settings.default_access,
+            first_load=None if key in self._stored else self._load.id,
+            translation_of=document.translation_of,
+            metadata=document.metadata,
+            url=document.url,
+        )
+        earlier = self._earlier.get(key)
+        return (
+            statement.following(earlier) if earlier and not self._load.reset_access else statement
+        )
+
+    # Rules
+
+    def _reload(self, key: str, rule_when_deleted: Access | None) -> None:
+        """Join a document's new statement with what its id held before."""
+        statement, earlier = self._statements[key], self._earlier.get(key)
+        stored = self._stored.get(key)
+        current = stored.access if stored else rule_when_deleted
+        unhidden = self._before[self._files[key].origin].hidden_rules.get(key)
+        if current and unhidden and current.allow == []:
+            current = current.model_copy(update={"allow": unhidden.allow})
+        fields = statement.fields_over(stored, earlier) if stored else {}
+        self._written[key] = self._waiting[key].document.model_copy(
+            update=fields | {"access": statement.rule}
+        )
+        if current is None or self._load.reset_access:
+            return
+        rule = statement.next_rule(current, earlier)
+        is_news = earlier is None or earlier.rule != statement.rule
+        if stored is None or (is_news and statement.stated_rule is not None):
+            self._take(key, rule, "it keeps the rule that it had before this load")
+        else:
+            self._written[key] = self._written[key].model_copy(update={"access": rule})
+
+    def _take(self, key: str, rule: Access | None, reason: str) -> None:
+        document = self._written[key]
+        if rule is not None and rule != document.access:
+            self._written[key] = document.model_copy(update={"access": rule})
+            self._note_rule(self._files[key].origin, key, rule, reason)
+
+    def _inherit(self) -> None:
+        arrivals = list(map(self._arrival, self._written))
+        if restrictions.any_in(*self._where):
+            relatives = Relatives(*self._where, arrivals, self._displaced)
+            beside = {file.origin: set(file.outcome.documents) for file in self._load.files}
+            for arrival in arrivals:
+                key = arrival.document.id
+                if found := relatives.of(arrival, beside[self._files[key].origin]):
+                    own = arrival.document.access
+                    rule = inherited_rule(arrival.statement, found)
+                    is_its_own = key in self._stored or own != self._statements[key].rule
+                    reason = (
+                        f"it is {found[0].relation} {found[0].document_id}, which is restricted"
+                    )
+                    self._take(key, narrowest(rule, own if is_its_own else None), reason)
+        by_folder: dict[tuple[str, PurePosixPath], Access | None] = {}
+        for key, statement in self._statements.items():
+            if key not in self._stored and statement.stated_rule is None:
+                folder = statement.source, PurePosixPath(statement.file).parent
+                if folder not in by_folder:
+                    by_folder[folder] = self._rule_of_folder(*folder)
+                if self._written[key].access == statement.rule:
+                    self._take(key, by_folder[folder], "its folder is restricted")
+
+    def _arrival(self, key: str) -> Arrival:
+        statement = self._statements[key]
+        # One that was stored without a statement was never compared with its relatives.
+        is_compared = key in self._earlier or statement.kind != "authored"
+        stored = self._stored.get(key) if is_compared else None
+        is_loose = self._source(statement.source).folder is None and "/" not in statement.file
+        return Arrival(self._written[key], stored, statement, is_loose and key not in self._stored)
+
+    @cached_property
+    def _displaced(self) -> dict[str, bool]:
+        """The documents of files that have changed, and whether each has lost its file."""
+        load = self._load
+        held = sources.holdings(*self._where, load.source, load.superseded | load.gone)
+        displaced = {key: each.file in load.gone for key, each in held.items()}
+        for file in load.files:
+            if not file.outcome.error:
+                displaced |= dict.fromkeys(self._held_by(file.origin), True)
+        for key, document in self._written.items():
+            if key in self._stored and self._stored[key].text != document.text:
+                displaced[key] = False
+            else:
+                displaced.pop(key, None)
+        return displaced
+
+    def _rule_of_folder(self, source: str, folder: PurePosixPath) -> Access | None:
+        """What a new file with no rule takes from the place where it lies."""
+        is_loose = self._source(source).folder is None
+        path = PurePosixPath(source).name / folder if is_loose else folder
+        named = [
+            rule
+            for other in self._sources.values()
+            for settings in other.settings.values()
+            for rule in settings.rules_for(f"{path}/file")
+            if rule.is_restricted
+        ]
+        if named or not restrictions.any_in(*self._where):
+            return narrowest(*named)
+        # Its neighbours may have come from an export, or from flags that were not stored.
+        for above in (folder, *folder.parents):
+            rules, prefix = [], f"{above}/" if above.name else ""
+            for rule, statement in sources.rules_below(*self._where, source, prefix):
+                if not rule.is_restricted or (statement and statement.rule.is_restricted):
+                    return None
+                rules.append(rule)
+            if rules:
+                return (
+                    narrowest(*rules) if above.name or (len(rules) > 1 and not is_loose) else None
+                )
+        return None
+
+    def _restrict_translations(self) -> None:
+        """A translation may have been loaded before its original was, or was restricted."""
+        originals = {
+            key: document.access
+            for key, document in self._written.items()
+            if document.access
+            and document.is_restricted
+            and self._files[key].kind == "authored"
+            and document.access != (key in self._stored and self._stored[key].access)
+        }
+        translations = statements.find(*self._where, originals, "translation_of")
+        changes = []
+        for key, stored in documents.load(*self._where, list(translations)).items():
+            statement, original = translations[key], stored.document.translation_of
+            if original in originals and statement.stated_rule is None and key != original:
+                current = stored.document.access
+                rule = originals[original]
+                before = self._stored[original].access if original in self._stored else None
+                if current not in (before, statement.rule):
+                    rule = rule.narrowed_by(current)
+                if rule != current:
+                    reason = f"it is a translation of {original}, which is restricted"
+                    self._note_rule(self._files[original].origin, key, rule, reason)
+                    changes.append((stored, rule))
+        self._writer.set_rules(changes)
+
+    # What the load takes away
+
+    def _held_by(self, origin: Origin) -> list[str]:
+        return list(sources.holdings(*self._where, origin.source, [origin.file]))
+
+    def _replace(self, file: LoadedFile) -> FileState:
+        """Remove what the file gave before, and gives no longer."""
+        given = set(file.outcome.documents)
+        ids = [] if file.is_partial else self._held_by(file.origin)
+        if file.kind == "help_desk":
+            owners = sources.origins_of(*self._where, list(file.withheld))
+            foreign = {
+                k for k, o in owners.items() if o.mirrored and o.source != file.origin.source
+            }
+            ids += file.withheld.keys() - foreign - set(ids)
+        for key in self._writer.delete([key for key in ids if key not in given]):
+            self._note(file.origin, "removed", key, "the file no longer has it")
+        options = self._source(file.origin.source).options_for(file.origin.file)
+        return file.state.model_copy(update={} if options == file.read_with else {"digest": None})
+
+    def _keep_old_version(self, file: LoadedFile) -> FileState:
+        state = self._before[file.origin].model_copy(update={"digest": None}, deep=True)
+        old = documents.load(*self._where, self._held_by(file.origin))
+        changes = []
+        for key, stored in old.items():
+            current = stored.document.access or Access()
+            rule = current.narrowed_by(file.state.options.access)
+            if file.outcome.code == "unclear_access":
+                if current.allow != []:
+                    state.hidden_rules[key] = rule
+                rule = rule.narrowed_by(NOBODY)
+                reason = "its old version is hidden from everyone until the file is mended"
+                self._note(file.origin, "hidden", key, reason)
+            changes.append((stored, rule))
+        self._writer.set_rules(changes)
+        return state
+
+    def _remove_moved(self) -> None:
+        """A file that has moved leaves no copy at its old place, whether or not this is a sync."""
+        if not (held := sources.holdings(*self._where, self._load.source, self._load.gone)):
+            return
+        left = documents.load(*self._where, list(held))
+        old = {key: fingerprint(each.document.text) for key, each in left.items()}
+        index, by_name = FingerprintIndex(old.items()), defaultdict(set)
+        for key in old:
+            by_name[base_name(key)].add(key)
+        moved: dict[str, tuple[Origin, str]] = {}
+        narrowed: dict[str, tuple[Origin, str, Access]] = {}
+        for origin, key, new, rule in self._new_texts():
+            namesakes = by_name[base_name(key)]
+            for other in index.near(new) | namesakes:
+                overlap = Overlap.of(new, old[other])
+                if overlap.is_copy or (other in namesakes and overlap.may_be_version):
+                    moved[other] = origin, key
+                elif rule.is_restricted and (other in namesakes or overlap.may_be_version):
+                    narrowed[other] = origin, key, rule
+        for other in self._writer.delete(list(moved)):
+            origin, key = moved[other]
+            self._note(origin, "removed", other, f"its file has moved, and is now {key}")
+        changes = []
+        for other, (origin, key, rule) in narrowed.items():
+            if other not in moved and not left[other].document.is_restricted:
+                changes.append((left[other], rule))
+                self._note_rule(origin, other, rule, f"its file may have become {key}")
+        self._writer.set_rules(changes)
+        emptied = {each.file for each in held.values()}
+        emptied -= {each.file for key, each in held.items() if key not in moved}
+        sources.forget(*self._where, self._load.source, emptied)
+
+    def _new_texts(self) -> Iterator[tuple[Origin, str, Fingerprint, Access]]:
+        for key, document in self._written.items():
+            if key not in self._stored or self._stored[key].text != document.text:
+                rule = document.access or Access()
+                yield self._files[key].origin, key, fingerprint(document.text), rule
+        for file in self._load.files:
+            yield from ((file.origin, key, each, NOBODY) for key, each in file.withheld.items())
+
+    # What the caller is told
+
+    def _note_replacements(self) -> None:
+        owners = sources.origins_of(*self._where, list(self._stored))
+        for key, old in self._stored.items():
+            file, new, owner = self._files[key], self._waiting[key].document, owners.get(key)
+            if old.text == new.text:
+                continue
+            if file.outcome.file != file.origin.file or file.origin.source != self._load.source:
+                detail = f"it is taken to be {file.origin.file} of the source {file.origin.source}"
+            elif owner is None or not owner.is_file(file.origin):
+                detail = f"it came from {owner.file if owner else 'the documents route'} before"
+            elif self._source(file.origin.source).folder:
+                continue
+            elif not Overlap.of(fingerprint(new.text), fingerprint(old.text)).may_be_version:
+                detail = "an earlier file of this name had quite another text"
+            else:
+                continue
+            self._note(file.origin, "replaced", key, detail)
+
+    def _note_rule(self, origin: Origin, key: str, rule: Access, reason: str) -> None:
+        if rule.allow == []:
+            self._note(origin, "hidden", key, f"{reason}, and that leaves nobody who may see it")
+        else:
+            self._note(origin, "inherited", key, reason)
+
+    def _note(self, origin: Origin, kind: NoteKind, key: str, detail: str) -> None:
+        self._notes[origin].append(Note(kind=kind, document=key, detail=detail))

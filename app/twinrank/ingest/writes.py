@@ -1,0 +1,108 @@
+"""Every change to a document goes through here, so that each restricted text is remembered."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from twinrank.domain.access import Access
+from twinrank.domain.documents import Document, DocumentPatch
+from twinrank.domain.jobs import JobStatus
+from twinrank.ingest.relatives import remember
+from twinrank.store import documents, jobs, pending, restrictions, sources, statements
+from twinrank.store.collections import CollectionRecord
+from twinrank.store.documents import Chunked, Stored
+from twinrank.store.jobs import JobRecord
+from twinrank.store.pending import Pending
+from twinrank.text.detection import declared_language
+
+UPSERT = "upsert"
+
+
+def as_written(
+    waiting: Pending, earlier: Document | None, collection: CollectionRecord
+) -> Document:
+    """A waiting document with a rule, and with the patches sent since."""
+    document = waiting.document
+    if document.access is None:
+        rule = earlier.access if earlier else collection.settings.default_access
+        document = document.model_copy(update={"access": rule})
+    return waiting.amended(document)
+
+
+class Writer:
+    """Changes one collection's documents, inside one transaction."""
+
+    def __init__(self, connection: sa.Connection, collection: CollectionRecord, actor: str) -> None:
+        self.connection, self.collection, self.actor = connection, collection, actor
+        self.where = connection, collection
+
+    def enqueue(
+        self,
+        batch: Sequence[Document],
+        ruleless: Sequence[str],
+        status: JobStatus,
+        **params: object,
+    ) -> JobRecord:
+        """Make an upsert job. `ruleless` are the ids of the documents that bring no rule.
+
+        They keep the rule of a version that is still waiting, even if that one is never stored.
+        """
+        kept: dict[str, DocumentPatch] = {}
+        for waiting in pending.of_documents(*self.where, ruleless):
+            if rule := waiting.amended(waiting.document).access:
+                kept[waiting.document.id] = DocumentPatch(access=rule)
+        params["actor"] = self.actor
+        job = jobs.create(*self.where, UPSERT, params, status)
+        pending.add(self.connection, job, batch, kept)
+        return job
+
+    def put(self, batch: Sequence[Chunked]) -> None:
+        declared = [
+            replace(each, language=declared_language(each.document) or each.language)
+            for each in batch
+        ]
+        documents.put(*self.where, declared, self.actor)
+        remember(*self.where, [each.document for each in batch])
+
+    def set_rules(self, changes: Iterable[tuple[Stored, Access]]) -> None:
+        self.put(
+            [
+                replace(stored, document=stored.document.model_copy(update={"access": rule}))
+                for stored, rule in changes
+                if rule != stored.document.access
+            ]
+        )
+
+    def amend(self, document_id: str, patch: DocumentPatch) -> Document | None:
+        """Change the stored version, and every version that is still waiting to be stored."""
+        latest = None
+        if stored := documents.load(*self.where, [document_id]).get(document_id):
+            latest = patch.apply(stored.document)
+            if not latest.same_as(stored.document):
+                self.put([replace(stored, document=latest)])
+        pending.amend(*self.where, document_id, patch)
+        for waiting in pending.of_documents(*self.where, [document_id]):
+            latest = as_written(waiting, latest, self.collection)
+        if latest and latest.is_restricted and not stored:
+            remember(*self.where, [latest])
+        return latest
+
+    def erase(self, ids: Sequence[str]) -> bool:
+        """Delete the stored versions and those waiting. Returns whether there were any."""
+        were_waiting = [pending.withdraw(*self.where, each) for each in ids]
+        return bool(self.delete(ids)) or any(were_waiting)
+
+    def delete(self, ids: Sequence[str]) -> list[str]:
+        """Delete the stored versions, and return their ids."""
+        if stored := list(documents.existing(*self.where, ids)):
+            documents.delete(*self.where, stored, self.actor)
+        sources.release(*self.where, ids)
+        # A restricted document that comes back is compared with its last statement.
+        kept = statements.find(*self.where, restrictions.find(*self.where, ids))
+        statements.forget(*self.where, ids)
+        unquoted: dict[str, object] = {"metadata": {}, "url": None}
+        statements.save(
+            *self.where, {k: each.model_copy(update=unquoted) for k, each in kept.items()}
+        )
+        return stored

@@ -1,0 +1,126 @@
+"""Texts that are restricted, or were when they were replaced or deleted.
+
+Only hashes of a text are kept. They let a later load recognise it under another name.
+"""
+
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from twinrank.domain.access import Access
+from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import slices
+from twinrank.store.schema import restrictions, shingles
+
+_INDEXED_HASHES = 8
+
+
+class Restriction(BaseModel, frozen=True):
+    document_id: str
+    rule: Access
+    fingerprints: list[tuple[int, ...]]
+    """Of its versions, oldest first."""
+    title_hash: int | None = None
+    base_name: str | None = None
+    translation_of: str | None = None
+    is_lifted: bool = False
+    """The document has been opened, and only its earlier versions are still restricted."""
+
+
+def _keys(fingerprint: Sequence[int]) -> list[int]:
+    """A hash of the whole comes first, for a text whose own hashes are all taken."""
+    return [zlib.crc32(repr(list(fingerprint)).encode()), *fingerprint] if fingerprint else []
+
+
+def any_in(connection: sa.Connection, collection: CollectionRecord) -> bool:
+    return bool(
+        connection.scalar(
+            sa.select(sa.exists().where(restrictions.c.collection_id == collection.id))
+        )
+    )
+
+
+def find(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    values: Collection[str],
+    by: Literal["document_id", "base_name", "translation_of"] = "document_id",
+) -> dict[str, Restriction]:
+    select = sa.select(restrictions.c.restriction).where(
+        restrictions.c.collection_id == collection.id, restrictions.c.restriction.is_not(None)
+    )
+    found = (
+        Restriction.model_validate(each)
+        for some in slices(list(values))
+        for each in connection.scalars(select.where(restrictions.c[by].in_(some)))
+    )
+    return {each.document_id: each for each in found}
+
+
+def _holders(
+    connection: sa.Connection, collection: CollectionRecord, hashes: Iterable[int]
+) -> dict[int, str]:
+    select = sa.select(shingles.c.hash, shingles.c.document_id).where(
+        shingles.c.collection_id == collection.id
+    )
+    return {
+        row.hash: row.document_id
+        for some in slices(list(set(hashes)))
+        for row in connection.execute(select.where(shingles.c.hash.in_(some)))
+    }
+
+
+def candidates(
+    connection: sa.Connection, collection: CollectionRecord, fingerprints: Sequence[Sequence[int]]
+) -> list[set[str]]:
+    """For each fingerprint, the restricted documents that may resemble it."""
+    keys = list(map(_keys, fingerprints))
+    holders = _holders(connection, collection, (key for own in keys for key in own))
+    return [{holders[key] for key in own if key in holders} for own in keys]
+
+
+def save(
+    connection: sa.Connection, collection: CollectionRecord, changed: Sequence[Restriction]
+) -> None:
+    """One with no fingerprints is forgotten."""
+    forget(connection, collection, [each.document_id for each in changed])
+    if not (kept := [each for each in changed if each.fingerprints]):
+        return
+    columns = {"document_id", "base_name", "translation_of"}
+    connection.execute(
+        restrictions.insert().values(collection_id=collection.id),
+        [each.model_dump(include=columns) | {"restriction": each.model_dump()} for each in kept],
+    )
+    # A hash has one holder, so a phrase that every article shares cannot make lookups slow.
+    versions = [
+        (each.document_id, _keys(version)) for each in kept for version in each.fingerprints
+    ]
+    taken = _holders(connection, collection, (key for _, keys in versions for key in keys))
+    claimed: dict[int, str] = {}
+    for document_id, keys in versions:
+        free = [k for k in keys if k not in taken and claimed.get(k, document_id) == document_id]
+        claimed |= dict.fromkeys(free[: 1 + _INDEXED_HASHES], document_id)
+    if claimed:
+        connection.execute(
+            shingles.insert().values(collection_id=collection.id),
+            [{"hash": key, "document_id": holder} for key, holder in claimed.items()],
+        )
+
+
+def forget(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
+    for some in slices(ids):
+        for table in (restrictions, shingles):
+            ours = table.c.collection_id == collection.id
+            connection.execute(table.delete().where(ours, table.c.document_id.in_(some)))
+
+
+def without_fingerprint(
+    connection: sa.Connection, collection: CollectionRecord, limit: int
+) -> Sequence[str]:
+    select = sa.select(restrictions.c.document_id).where(
+        restrictions.c.collection_id == collection.id, restrictions.c.restriction.is_(None)
+    )
+    return connection.scalars(select.limit(limit)).all()
