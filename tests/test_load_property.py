@@ -67,6 +67,7 @@ class Day:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_text(str(text))
         self.files[name] = text
+        self.log.append((name, text.marker, text.front_matter))
 
     def remove(self, name):
         (self.root / name).unlink()
@@ -96,8 +97,7 @@ class Day:
             # Restricting one of two open copies says nothing of the other.
             is_alone = text.marker not in self.copied
             if (self.root / name).is_relative_to(path) and is_restricted and is_alone:
-                if len(self.holders(text.marker)) == 1 or path == self.root:
-                    self.secret.add(text.marker)
+                self.secret.add(text.marker)
 
     def upload(self, name, text, wait=True, **form):
         self.log.append((name, text.marker, form))
@@ -206,8 +206,9 @@ class Day:
                 reply = self.kb.search(" ".join(some), mode="sparse", rerank=False, limit=100)
                 yield from (hit["text"].split()[0] for hit in reply["results"])
 
-        assert self.secret.isdisjoint(found(self.secret)), self.log
-        assert self.public <= set(found(self.public)), self.log
+        leaked, lost = set(found(self.secret)) & self.secret, self.public - set(found(self.public))
+        holders = [each["id"] for marker in leaked for each in self.holders(marker)]
+        assert not leaked | lost, "\n".join(map(str, [*self.log, leaked, holders, lost]))
 
 
 COMMON = [
