@@ -20,6 +20,9 @@ from twinrank.models.remote import RemoteEmbedder
 from twinrank.settings import RemoteModel
 
 _FORMAT = "models-2"
+# Rerankers converted by the first recipe clip low logits. They are replaced on their own, because
+# a new format would convert the embedders again too, and stored vectors depend on those.
+_RERANKER_RECIPE = "recipe 2"
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +37,11 @@ class ModelCache:
 
     def fetch(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
         """A prepared model. With no `revision`, any cached one serves, so no network is needed."""
-        home = self._home(kind, name)
         if revision is None and Path(name).is_dir():
             revision = _fingerprint(Path(name))
-        pattern = f"{revision or '[!.]*'}/{CARD_FILE}"
-        if not any(home.glob(pattern)):
-            home.mkdir(parents=True, exist_ok=True)
-            with FileLock(home / ".lock"):
-                if not any(home.glob(pattern)):
-                    self._prepare(kind, name, revision, home)
-        card_file = max(home.glob(pattern), key=lambda path: path.stat().st_mtime)
-        return card_file.parent, ModelCard.model_validate_json(card_file.read_bytes())
+        if kind == "reranker" and self._runtime == "openvino":
+            return self._fetch_converted_reranker(name, revision)
+        return self._fetch(kind, name, revision, self._home(kind, name))
 
     def fetch_remote(self, kind: Kind, remote: RemoteModel) -> tuple[Path, ModelCard]:
         """Only its tokenizer is kept here, with what its server said about the samples."""
@@ -69,11 +66,40 @@ class ModelCache:
                 (folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
         return folder, ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
 
+    def _fetch_converted_reranker(self, name: str, revision: str | None) -> tuple[Path, ModelCard]:
+        """An earlier conversion is made again. It still serves on a host that cannot do that."""
+        home = self._home("reranker", f"{name} {_RERANKER_RECIPE}")
+        earlier = _newest(self._home("reranker", name), revision)
+        if earlier is None:
+            return self._fetch("reranker", name, revision, home)
+        try:
+            return self._fetch("reranker", name, earlier[1].revision, home)
+        except (Unavailable, OSError) as error:
+            log.warning(
+                "%s could not be converted again (%s), so an earlier conversion serves, whose "
+                "lowest scores are too high. Run `twinrank prepare` with a network and a "
+                "writable cache.",
+                name,
+                error,
+            )
+            return earlier
+
+    def _fetch(
+        self, kind: Kind, name: str, revision: str | None, home: Path
+    ) -> tuple[Path, ModelCard]:
+        if prepared := _newest(home, revision):
+            return prepared
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / ".lock"):
+            return _newest(home, revision) or self._prepare(kind, name, revision, home)
+
     def _home(self, kind: Kind, name: str) -> Path:
         digest = hashlib.sha256(f"{kind} {name}".encode()).hexdigest()[:12]
         return self._root / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
 
-    def _prepare(self, kind: Kind, name: str, revision: str | None, home: Path) -> None:
+    def _prepare(
+        self, kind: Kind, name: str, revision: str | None, home: Path
+    ) -> tuple[Path, ModelCard]:
         if Path(name).is_dir() and _fingerprint(Path(name)) != revision:
             raise _unavailable(name, "the folder has changed since the collection was embedded")
         log.info("Preparing %s. This happens once, and takes about a minute.", name)
@@ -101,6 +127,15 @@ class ModelCache:
             folder.rename(home / card.revision)
         if card.runtime != self._runtime:
             log.warning("%s did not convert faithfully, so it runs on %s.", name, card.runtime)
+        return home / card.revision, card
+
+
+def _newest(home: Path, revision: str | None) -> tuple[Path, ModelCard] | None:
+    card_files = home.glob(f"{revision or '[!.]*'}/{CARD_FILE}")
+    card_file = max(card_files, key=lambda path: path.stat().st_mtime, default=None)
+    if card_file is None:
+        return None
+    return card_file.parent, ModelCard.model_validate_json(card_file.read_bytes())
 
 
 def _tokenizer_file(name: str) -> Path:

@@ -10,7 +10,9 @@ import torch
 from nncf.quantization.advanced_parameters import (
     AdvancedQuantizationParameters,
     AdvancedSmoothQuantParameters,
+    OverflowFix,
 )
+from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
 from twinrank.models.base import ModelCard, load_tokenizer
 from twinrank.models.network import feed
@@ -42,10 +44,23 @@ def convert_reranker(
     model: Any, card: ModelCard, pairs: Sequence[tuple[str, str]], folder: Path
 ) -> None:
     streamline_reranker(model)
-    _convert(_Whole(model, card.inputs, "scores"), card, pairs, folder)
+    _convert(
+        _Whole(model, card.inputs, "scores"),
+        card,
+        pairs,
+        folder,
+        # By default a range ends at the mean of the samples' extremes. The classifier sees one
+        # token a sample, so that clips its input, and with it the lowest logits.
+        activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
+        # A CPU without VNNI adds pairs of products in 16 bits, which 8-bit weights can overflow.
+        # The files may be run on any CPU, so the weights always have 7 bits.
+        overflow_fix=OverflowFix.ENABLE,
+    )
 
 
-def _convert(module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Path) -> Any:
+def _convert(
+    module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Path, **options: Any
+) -> Any:
     """Save the int8 network, calibrated on `samples`, and return the float one."""
     encodings = load_tokenizer(folder, card.max_tokens).encode_batch(list(samples))
     # The trace must see padding, or it would leave the mask out.
@@ -62,7 +77,7 @@ def _convert(module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Pa
         model_type=nncf.ModelType.TRANSFORMER,
         subset_size=len(encodings),
         advanced_parameters=AdvancedQuantizationParameters(
-            smooth_quant_alphas=AdvancedSmoothQuantParameters(matmul=_SMOOTHING)
+            smooth_quant_alphas=AdvancedSmoothQuantParameters(matmul=_SMOOTHING), **options
         ),
     )
     _save(quantized, folder / INT8_FILE)
