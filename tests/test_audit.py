@@ -95,3 +95,27 @@ def test_the_command_and_its_report(site, demo, cli, tmp_path):
     assert not [
         tag for tag in ("<script", "<b>", "<i>") if tag in (tmp_path / "a.html").read_text()
     ]
+
+
+def test_documents_that_are_not_meant_for_their_readers(site):
+    staff = {"allow": ["staff"]}
+    exposed = [
+        doc("draft", "Prices rise in May.", {"draft": True}),
+        doc("private", "The override code is 4711.", {"allowed_roles": ["staff"]}),
+        doc("lapsed", "The winter sale is on.", {"validUntil": "2020-01-01"}),
+        doc("toml", "+++\ndraft = true\n+++\nA new plan is coming."),
+        doc("json", '{"access": {"allow": ["staff"]}}\n\nPay bands are listed here.'),
+        doc("html", r"\--- title: Pay access: allow: \[staff\] --- Bonuses are paid yearly."),
+        doc("comment", "Ask for a refund. <!-- Never offer one. -->"),
+        doc("_drafts/a", "We are moving office."),
+        doc("picture", r"Open the menu and choose Save to keep it. ![C:\Users\ann\a.png](image)"),
+    ]
+    kb = site.collection(
+        *exposed,
+        doc("fine", "Write `<!-- x -->` for a comment.", {"status": "published"}),
+        doc("restricted", "Escalate by phone.", {"private": True}, access=staff),
+        doc("over", "Summer sale", {"expiryDate": "2020-01-01"}, valid_until="2020-01-01"),
+    )
+    findings = audit(kb)
+    assert sorted(findings[: len(exposed)]) == sorted(("not_for_readers", d["id"]) for d in exposed)
+    assert findings[len(exposed) :] == [("expired", "over")]

@@ -122,3 +122,41 @@ def test_a_fence_around_a_sheet_is_no_row():
 def test_a_date_that_lost_its_format_is_still_a_date():
     document = read("answer,Last updated,views\nYes,46349,46349\n", "a.csv")
     assert document["metadata"] == {"last_updated": "2026-11-23", "views": 46349}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Template ~{name~}",
+        "\x1b[31mERROR\x1b(B\x1b[m",
+        "1 +AGE- 2",
+        "%PDF-1.4 starts it",
+        "é ~{ab~}",
+    ],
+)
+def test_valid_utf_8_is_utf_8(text):
+    assert read(text, "a.txt")["text"] == text
+
+
+@pytest.mark.parametrize("data", [bytes(range(256)), "Résiliée à l'été: é".encode()[:-1]])
+def test_what_is_not_text_is_refused(data):
+    with pytest.raises(InvalidRequest, match="save it as UTF-8"):
+        read(data, "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "values"),
+    [
+        ("price", ["12.50", "12.5", "20"], [12.5, 12.5, 20]),
+        ("weight", ["12.50", "9.99", "3.00"], [12.5, 9.99, 3]),
+        ("firmware", ["1.10", "2.0"], None),
+        ("python", ["1.10", "1.1"], None),
+        ("python", ["3.9", "3.10"], None),
+        ("price", ["1.250", "900"], None),
+        ("agent", ["007", "12.50"], None),
+    ],
+)
+def test_a_final_zero_is_padding_in_an_amount_but_not_in_a_label(column, cells, values):
+    sheet = "\n".join([f"question,answer,{column}", *(f"Q,A,{cell}" for cell in cells)])
+    documents = read_file("a.csv", sheet.encode()).documents
+    assert [each.metadata[column] for each in documents] == (values or cells)

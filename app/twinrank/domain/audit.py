@@ -9,6 +9,7 @@ from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.domain.shapes import Label, Reply, Strict
 
 FindingKind = Literal[
+    "not_for_readers",
     "contradiction",
     "duplicate",
     "unanswered",

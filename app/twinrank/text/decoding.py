@@ -1,17 +1,18 @@
 """Bytes to text."""
 
-import chardet
+from bs4.dammit import UnicodeDammit
 
 from twinrank.domain.errors import InvalidRequest
 
 
 def decode(data: bytes) -> str:
-    encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
-    if encoding is None:
+    """A byte-order mark decides; valid UTF-8 is UTF-8; chardet names any other encoding."""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise InvalidRequest("it is not text; save it as UTF-8")
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise InvalidRequest(
-            f"byte {error.start} is not valid {encoding}; save it as UTF-8"
-        ) from None
+    # The library reads damaged Unicode as Windows-1252, which would garble all of it.
+    evident = (decoded.detector.sniffed_encoding or decoded.detector.chardet_encoding or "").lower()
+    if evident.startswith("utf") and not (decoded.original_encoding or "utf").startswith("utf"):
+        raise InvalidRequest(f"some of its bytes are not valid {evident}; save it as UTF-8")
+    return text

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
 from twinrank.text.decoding import decode
-from twinrank.text.office import check_package
+from twinrank.text.office import HiddenCells, check_package, hidden_cells
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -21,6 +21,7 @@ Row = Sequence[Any]
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
+_MOST_WORDS_IN_NAME = 8
 
 csv.field_size_limit(limits.TEXT_BYTES)
 
@@ -32,6 +33,8 @@ class Record:
     cells: dict[str, Any]
     """By column name. Empty cells are left out."""
     header: tuple[str, ...]
+    is_hidden: bool = False
+    hidden_columns: frozenset[str] = frozenset()
 
 
 def column_key(name: object) -> str:
@@ -40,16 +43,24 @@ def column_key(name: object) -> str:
 
 
 def read_sheet(
-    name: str, data: bytes, is_header: Callable[[set[str]], bool], expected: str
+    name: str,
+    data: bytes,
+    is_header: Callable[[set[str]], bool],
+    expected: str,
+    is_known: Callable[[str], bool] = lambda key: False,
 ) -> Iterator[Record]:
-    """The rows below the first one whose column keys satisfy `is_header`, on every sheet."""
+    """The rows below the first one whose column keys satisfy `is_header`, on every sheet.
+
+    A later row starts another table if it satisfies `is_header` too, and its cells are mostly
+    names that the first header has or that `is_known` accepts.
+    """
 
     def header_at(rows: Sequence[Row]) -> int | None:
         above = enumerate(rows[:_ROWS_ABOVE_HEADER])
         return next((n for n, row in above if is_header(set(map(column_key, row)))), None)
 
     if PurePosixPath(name).suffix.lower() == ".xlsx":
-        tables = _workbook(data)
+        tables, hidden = _workbook(data), hidden_cells(data)
     else:
         # A sheet copied from a chat ends with its code fence; the opening one is above the header.
         text = decode(data).rstrip("\r\n").removesuffix("\n```")
@@ -57,11 +68,46 @@ def read_sheet(
         fits = (d for d in _DELIMITERS if header_at(_rows(text[: 64 * limits.KIB], d)) is not None)
         delimiter = next(fits, None)
         tables = {"": _rows(text, delimiter, strict=True)} if delimiter else {}
+        hidden = {}
     headers = {sheet: at for sheet, rows in tables.items() if (at := header_at(rows)) is not None}
     if not headers:
         raise InvalidRequest(f"no header row was found; it needs {expected}")
     for sheet, at in headers.items():
-        yield from _records(f"{sheet} " if len(headers) > 1 else "", tables[sheet], at)
+        label, rows = f"{sheet} " if len(headers) > 1 else "", tables[sheet]
+        for table in _tables(rows, at, is_header, is_known):
+            yield from _records(label, rows, table, hidden.get(sheet, HiddenCells()))
+
+
+def _tables(
+    rows: Sequence[Row],
+    first: int,
+    is_header: Callable[[set[str]], bool],
+    is_known: Callable[[str], bool],
+) -> Iterator[range]:
+    """The rows of each table on a sheet, starting with its header."""
+    names = set(map(column_key, rows[first]))
+    filled = [sum(_value(cell) != "" for cell in row) for row in rows]
+    for number in range(first + 1, len(rows)):
+        # A row that holds a sentence is data, even if its other cells say "Content" or "Subject".
+        if any(map(_is_sentence, rows[number])) and filled[number - 1] > 1:
+            continue
+        keys = set(map(column_key, rows[number]))
+        if not is_header(keys):
+            continue
+        known = sum(key in names or is_known(key) for key in keys if key)
+        if known >= 2 and (known > filled[number] / 2 or filled[number - 1] <= 1):
+            end = number
+            while end > first + 1 and not filled[end - 1]:
+                end -= 1
+            # One cell with an empty row above it is the next table's title.
+            has_title = end > first + 2 and filled[end - 1] == 1 and not filled[end - 2]
+            yield range(first, end - has_title)
+            first = number
+    yield range(first, len(rows))
+
+
+def _is_sentence(cell: object) -> bool:
+    return isinstance(cell, str) and cell.count(" ") >= _MOST_WORDS_IN_NAME
 
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
@@ -99,14 +145,17 @@ def _unmerged(sheet: CalamineSheet) -> list[Row]:
     return list(rows)
 
 
-def _records(sheet: str, rows: Sequence[Row], header_at: int) -> Iterator[Record]:
-    names = [str(_value(name)) for name in rows[header_at]]
+def _records(
+    sheet: str, rows: Sequence[Row], table: range, hidden: HiddenCells
+) -> Iterator[Record]:
+    names = [str(_value(name)) for name in rows[table[0]]]
+    hidden_columns = frozenset(name for n, name in enumerate(names) if name and n in hidden.columns)
     header = tuple(filter(None, names))
     keys = list(map(column_key, header))
     if repeated := next((key for key in keys if keys.count(key) > 1), None):
         raise InvalidRequest(f"{sheet}has two columns named {repeated!r}; rename one")
-    for number, row in enumerate(rows[header_at + 1 :], start=header_at + 2):
-        values = list(map(_value, row))
+    for index in table[1:]:
+        number, values = index + 1, list(map(_value, rows[index]))
         if any(value != "" for value in values[len(names) :]):
             raise InvalidRequest(
                 f"{sheet}row {number} has more cells than the header; check its quotes"
@@ -115,7 +164,9 @@ def _records(sheet: str, rows: Sequence[Row], header_at: int) -> Iterator[Record
             name: value for name, value in zip(names, values, strict=False) if name and value != ""
         }
         if cells and tuple(cells.values()) != header:
-            yield Record(f"{sheet}row {number}", cells, header)
+            yield Record(
+                f"{sheet}row {number}", cells, header, index in hidden.rows, hidden_columns
+            )
 
 
 def _value(cell: object) -> Any:

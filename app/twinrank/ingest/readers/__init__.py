@@ -7,7 +7,8 @@ from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
 from twinrank.domain.shapes import most_repeated
-from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadable
+from twinrank.ingest.readers.base import File, Reading, Withheld, unclear_access, unreadable
+from twinrank.ingest.readers.markers import drafts_folder
 
 # By module, so that reading Markdown loads no PDF engine.
 _MODULES = {
@@ -32,6 +33,14 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
     reading = read(File(name, data, options))
     if repeat := most_repeated(each.id for each in reading.documents):
         raise unreadable("repeated_id", "the id {!r} appears {} times; change one".format(*repeat))
+    if reading.kind != "export" and (reason := drafts_folder(name)):
+        reading.withheld += [Withheld(document, reason) for document in reading.documents]
+        reading.documents = []
+    # An export may list an article's next draft beside its published version, under one id.
+    published = {document.id for document in reading.documents}
+    if any(each.document.id in published for each in reading.withheld):
+        reading.withheld = [each for each in reading.withheld if each.document.id not in published]
+        reading.omitted.add("unpublished versions")
     if options.metadata or options.access is not None:
         reading.documents = [_with_options(document, options) for document in reading.documents]
     return reading

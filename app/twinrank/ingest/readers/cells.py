@@ -1,16 +1,23 @@
 """Gives a column its type, so that a CSV file and a workbook filter alike."""
 
 import re
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from dateutil import parser
 
 from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.metadata import instant
 from twinrank.text.sheets import column_key
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
-_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d*[1-9]")
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
+_AMOUNT_COLUMN = re.compile(r"price|cost|fee|amount|total|charge|rate|preis|prix|precio|[$€£]")
+_LABEL_COLUMN = re.compile(
+    r"version|release|firmware|revision|(?:^|_)(?:ver|build|section|clause|code|sku|id|os)(?:_|$)"
+)
+# In much of Europe, 1.250 is over a thousand.
+_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
 _TIME = r"(?:[ T]\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?)?"
 _YEAR_LAST = re.compile(rf"(\d\d?)([./-])(\d\d?)\2(?:\d{{4}}|(?<=/)\d\d){_TIME}", re.IGNORECASE)
 _YEAR_FIRST = r"\d{4}([./-])\d\d?\1\d\d?"
@@ -22,6 +29,7 @@ _DATE_COLUMN = re.compile(
 # A date that lost its format in a spreadsheet: days since its epoch, from 1982 to 2064.
 _SERIAL = re.compile(r"[345]\d{4}(?:\.\d+)?")
 _SHEET_EPOCH = date(1899, 12, 30)
+_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3})?")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -30,8 +38,10 @@ def typed_column(name: str, cells: list[str], date_order: str | None) -> list[An
     if all(cell.lower() in _BOOLEANS for cell in cells):
         return [_BOOLEANS[cell.lower()] for cell in cells]
     if _DATE_COLUMN.fullmatch(column_key(name)) and all(map(_SERIAL.fullmatch, cells)):
-        cells = [str(_SHEET_EPOCH + timedelta(int(float(cell)))) for cell in cells]
+        cells = list(map(_serial_date, cells))
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
+        if _zeros_matter(column_key(name), cells):
+            return cells
         return [float(cell) if "." in cell else int(cell) for cell in cells]
     if not all(_YEAR_LAST.fullmatch(cell) or _UNAMBIGUOUS.fullmatch(cell) for cell in cells):
         return cells
@@ -43,6 +53,46 @@ def typed_column(name: str, cells: list[str], date_order: str | None) -> list[An
     return [moment.isoformat().removesuffix("T00:00:00") for moment in moments]
 
 
+def iso_moment(name: str, text: str, date_order: str | None) -> str | None:
+    """A date or time in ISO 8601, or `None` if the text does not name one day."""
+    if instant(text) is not None:
+        return text
+    if seconds := _UNIX_TIME.fullmatch(text):
+        return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
+    if _SERIAL.fullmatch(text):
+        return _serial_date(text)
+    year_last = _YEAR_LAST.match(text)
+    day_first = bool(year_last and _is_day_first(name, [year_last[0]], date_order))
+    try:
+        # The parser takes missing parts from its default, so two defaults show if any is missing.
+        first, second = (
+            parser.parse(text[:100], default=datetime(n, n, n), dayfirst=day_first)  # noqa: DTZ001
+            for n in (1, 3)
+        )
+    except (ValueError, OverflowError):
+        return None
+    is_whole = first == second and (year_last or re.search(r"\d{4}|[A-Za-z]{3}", text))
+    return first.isoformat().removesuffix("T00:00:00") if is_whole else None
+
+
+def _serial_date(cell: str) -> str:
+    return str(_SHEET_EPOCH + timedelta(int(float(cell))))
+
+
+def _zeros_matter(key: str, cells: list[str]) -> bool:
+    """Whether a final zero is part of a label, as in version 1.10, and not padding, as in 12.50."""
+    padded = [cell for cell in cells if "." in cell and cell.endswith("0")]
+    if not padded:
+        return False
+    if _LABEL_COLUMN.search(key) or any(map(_MAYBE_THOUSANDS.fullmatch, padded)):
+        return True
+    # Versions count 1.9, 1.10, where amounts would be written to one width.
+    short = {cell[:-2] for cell in cells if cell[-2:-1] == "."}
+    return not _AMOUNT_COLUMN.search(key) and any(
+        cell[:-3] in short for cell in padded if cell[-3] == "."
+    )
+
+
 def _is_day_first(name: str, cells: list[str], date_order: str | None) -> bool:
     if date_order:
         return date_order == "dmy"
@@ -52,7 +102,7 @@ def _is_day_first(name: str, cells: list[str], date_order: str | None) -> bool:
     unclear = next((each[0] for each in dates if int(each[1]) != int(each[3])), None)
     if day_first == month_first and unclear:
         raise InvalidRequest(
-            f"in the column {name}, {unclear} could be day or month first; "
+            f"under {name}, {unclear} could be day or month first; "
             "use --date-order dmy or mdy, or write dates as 2026-11-02",
             code="ambiguous_date",
         )

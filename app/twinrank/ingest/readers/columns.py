@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from twinrank.domain.documents import Document
-from twinrank.ingest.readers.base import File, unreadable
-from twinrank.ingest.readers.fields import document_from
+from twinrank.ingest.readers.base import File, Reading, unreadable
+from twinrank.ingest.readers.fields import add_document
+from twinrank.ingest.readers.front_matter import markers_in_text, opens_front_matter
+from twinrank.ingest.readers.markers import kind_of
+from twinrank.text.comments import visible_markdown
 from twinrank.text.sheets import column_key
 
 _USUAL = {
@@ -48,6 +50,10 @@ class Columns:
     def has_text(self, keys: set[str]) -> bool:
         return not keys.isdisjoint(self._names["text"])
 
+    def is_known(self, key: str) -> bool:
+        """Whether a column of this name holds a field or a rule."""
+        return any(key in usual for usual in self._names.values()) or kind_of(key) == "rule"
+
     def fields(self, names: Iterable[str]) -> dict[str, str]:
         """The field that each of these columns holds, for those that hold one."""
         by_key = {column_key(name): name for name in names}
@@ -60,7 +66,13 @@ class Columns:
                 raise unreadable("missing_column", f"there is no column {name!r}")
         return {name: field for field, name in found.items() if name is not None}
 
-    def document(self, cells: Mapping[str, Any], fields: Mapping[str, str]) -> Document:
+    def add(
+        self,
+        reading: Reading,
+        cells: Mapping[str, Any],
+        fields: Mapping[str, str],
+        unstored: Mapping[str, Any] | None = None,
+    ) -> None:
         values: dict[str, Any] = (
             {"metadata": {}} if "metadata" not in map(column_key, cells) else {}
         )
@@ -72,15 +84,28 @@ class Columns:
         if displaced:
             values["metadata"] = displaced | dict(values.get("metadata") or {})
         text = values.get("text")
-        # A field named `text` is the API's own, and is kept to the letter.
+        if isinstance(text, str) and opens_front_matter(text):
+            unstored = {**markers_in_text(text), **(unstored or {})}
+        # A field named `text` is the API's own, and is never converted.
         if isinstance(text, str) and "text" not in cells and _STARTS_AS_HTML.match(text):
             from twinrank.ingest.readers.html import to_markdown
 
-            values["text"] = to_markdown(text)
+            values["text"] = to_markdown(text, reading.omitted)
         if "id" not in values:
             # By content, so that sorting the rows changes no id.
             subject = str(values.get("title") or values.get("text"))
             self._repeats[subject] += 1
             identity = f"{self._repeats[subject]} {subject}".encode(errors="replace")
             values["id"] = f"{self._file.stem}#{hashlib.sha256(identity).hexdigest()[:10]}"
-        return document_from(values, {})
+        if isinstance(values.get("metadata"), dict):
+            values["metadata"] = _visible(values["metadata"], reading.omitted)
+        values = _visible(values, reading.omitted) | {"id": values["id"]}
+        add_document(reading, self._file, values, {}, unstored)
+
+
+def _visible(values: dict[str, Any], omitted: set[str]) -> dict[str, Any]:
+    """Titles and metadata are served too, so they lose their comments as the text does."""
+    return {
+        name: visible_markdown(value, omitted) if isinstance(value, str) else value
+        for name, value in values.items()
+    }

@@ -1,20 +1,52 @@
 """Sorts the named values of a record or front matter into a document's fields and metadata."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
-from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, describe_faults
-from twinrank.ingest.readers.base import unclear_access
+from twinrank.ingest.readers.base import File, Reading, Withheld, unclear_access
+from twinrank.ingest.readers.markers import find_markers
 
-# A rule under one of these names would become harmless metadata, and the document public.
-_LOOKS_LIKE_ACCESS = frozenset(
-    "acl allow allowed_groups allowed_users deny permissions principals require restricted".split()
-)
+
+def add_document(
+    reading: Reading,
+    file: File,
+    values: Mapping[Any, Any],
+    defaults: Mapping[str, Any],
+    unstored: Mapping[Any, Any] | None = None,
+) -> None:
+    """Add a document to those loaded or to those withheld, as its markers say.
+
+    The markers among the `unstored` values, such as meta tags, are obeyed too.
+    """
+    own = {name: value for name, value in values.items() if _field(name) != "access"}
+    markers = find_markers(own, unstored or {}, date_order=file.options.date_order)
+    undated = {k: v for k, v in values.items() if _field(k) not in ("valid_from", "valid_until")}
+    if markers.withheld:
+        document = document_from(undated | markers.validity, {"text": "", **defaults})
+        reading.withheld.append(Withheld(document, markers.withheld))
+        return
+    document = document_from(undated | markers.validity, defaults)
+    rules, audiences = markers.rules, markers.audiences
+    if document.access and document.access.is_restricted:
+        # The rule says who may read it. Beside it, what is stated as metadata is just that.
+        outside = {name: value for name, value in own.items() if _field(name) != "metadata"}
+        rules, audiences = rules and find_markers(outside, unstored or {}).rules, []
+    if rules:
+        raise unclear_access(
+            f"{rules[0]!r} looks like a rule; write it as access: {{allow: [...]}}, or rename it"
+        )
+    if audiences:
+        raise unclear_access(
+            f"{audiences[0]!r} limits who may read it, but names no principals; "
+            "add a rule such as access: {allow: [...]}, or remove the marker"
+        )
+    if markers.date_error:
+        raise markers.date_error
+    reading.documents.append(document)
 
 
 def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Document:
@@ -22,7 +54,7 @@ def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Doc
     fields: dict[str, Any] = {}
     extra: dict[str, Any] = {}
     for key, value in values.items():
-        name = str(key).strip().lower()
+        name = _field(key)
         if name in fields:
             raise InvalidRequest(f"{name} is given twice; keep one")
         if name in Document.model_fields:
@@ -36,8 +68,6 @@ def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Doc
     metadata = fields.get("metadata") or {}
     if isinstance(metadata, Mapping):
         fields["metadata"] = {**extra, **metadata}
-        # Beside a rule that is stated, what is stated as metadata is just that.
-        _refuse_stray_rules(extra if "access" in fields else fields["metadata"])
     try:
         return Document.model_validate({**defaults, **fields})
     except ValidationError as error:
@@ -48,18 +78,5 @@ def document_from(values: Mapping[Any, Any], defaults: Mapping[str, Any]) -> Doc
         raise InvalidRequest(faults, code="too_large" if too_large else None) from error
 
 
-def resembles_access(name: str) -> bool:
-    name = name.strip().lower().replace("-", "_")
-    if name in _LOOKS_LIKE_ACCESS or name.startswith(("access.", "access:", "access_control")):
-        return True
-    misspelt = difflib.SequenceMatcher(None, name, "access").ratio() >= 0.8
-    return misspelt and len(name) <= len("access") + 1
-
-
-def _refuse_stray_rules(metadata: Mapping[Any, Any]) -> None:
-    for key, value in metadata.items():
-        holds_rule = isinstance(value, Mapping) and any(kind in value for kind in RULE_KINDS)
-        if holds_rule or resembles_access(str(key)):
-            raise unclear_access(
-                f"{key!r} looks like a rule; write it as access: {{allow: [...]}}, or rename it"
-            )
+def _field(name: object) -> str:
+    return str(name).strip().lower()

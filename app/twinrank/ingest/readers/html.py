@@ -4,47 +4,88 @@ from html_to_markdown import ConversionOptions, convert
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from twinrank.ingest.readers.base import File, Reading
-from twinrank.ingest.readers.fields import document_from
+from twinrank.ingest.readers.fields import add_document
+from twinrank.ingest.readers.front_matter import page_markers, split_front_matter
+from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.decoding import decode
+from twinrank.text.styling import hidden_elements, is_local_path
 
 _FURNITURE = (
-    "script, style, noscript, template, nav, iframe, svg, button, [hidden], [role=navigation], "
+    "script, style, noscript, template, nav, iframe, svg, button, [role=navigation], "
     "[role=banner], [role=contentinfo], body > header, body > footer, body > aside"
 )
 _OPTIONS = ConversionOptions(extract_metadata=False, compact_tables=True)
 
 
 def read(file: File) -> Reading:
-    page = _parsed(decode(file.data))
+    reading = Reading([])
+    front_matter, markup = split_front_matter(decode(file.data))
+    page = LexborHTMLParser(markup)
+    # What stands before the first tag may be front matter that lost a line.
+    unstored = _meta_tags(page) | page_markers(front_matter, markup.partition("<")[0])
+    _clean(page, reading.omitted)
     articles = page.css("article")
     article = (
         articles[0] if len(articles) == 1 else page.css_first("main, [role=main]") or page.body
     )
     heading = (article and article.css_first("h1")) or page.css_first("title")
     title = " ".join(heading.text().split()) if heading else None
-    fields = {
+    defaults = {
+        **file.defaults(title, _markdown(article, reading.omitted)),
         "url": _attribute(page.css_first("link[rel=canonical]"), "href"),
         "language": _attribute(page.css_first("html"), "lang"),
     }
-    return Reading([document_from(fields, file.defaults(title, _markdown(article)))])
+    add_document(reading, file, front_matter, defaults, unstored)
+    return reading
 
 
-def to_markdown(fragment: str) -> str:
-    return _markdown(_parsed(fragment).body)
+def to_markdown(fragment: str, omitted: set[str] | None = None) -> str:
+    """What a reader sees of some HTML. The kinds of text left out are added to `omitted`."""
+    omitted = set() if omitted is None else omitted
+    page = LexborHTMLParser(fragment)
+    _clean(page, omitted)
+    return _markdown(page.body, omitted)
 
 
-def _parsed(markup: str) -> LexborHTMLParser:
-    page = LexborHTMLParser(markup)
+def _meta_tags(page: LexborHTMLParser) -> dict[str, str]:
+    tags: dict[str, list[str]] = {}
+    for tag in page.css("meta[content]"):
+        header = _attribute(tag, "http-equiv") or ""
+        # Other headers, such as Expires, are about caching.
+        name = header if kind_of(header) == "robots" else None
+        if name := name or _attribute(tag, "name") or _attribute(tag, "property"):
+            # A meta tag cannot hold a rule, so `access` there is a word such as `public`.
+            name = "access level" if name.lower() == "access" else name
+            tags.setdefault(name, []).append(_attribute(tag, "content") or "")
+    return {name: ", ".join(dict.fromkeys(contents)) for name, contents in tags.items()}
+
+
+def _clean(page: LexborHTMLParser, omitted: set[str]) -> None:
+    for node in reversed(hidden_elements(page)):
+        if node.text().strip():
+            omitted.add("hidden text")
+        node.decompose()
     for node in reversed(page.css(_FURNITURE)):
         node.decompose()
-    # An image stays as a mark that there was one, but never as megabytes of base64.
-    for image in page.css('img[src^="data:"]'):
-        image.attrs["src"] = "image"
-    return page
+    # What is left of these is only collapsed, and the converter would drop it.
+    for node in page.css("[hidden], [style]"):
+        for name in {"hidden", "style"} & node.attributes.keys():
+            del node.attrs[name]
+    for image in page.css("img"):
+        # An image stays as a mark that there was one, but never as megabytes of base64.
+        if (_attribute(image, "src") or "").startswith(("data:", "file:")):
+            image.attrs["src"] = "image"
+        for name in ("alt", "title"):
+            if is_local_path(_attribute(image, name) or ""):
+                del image.attrs[name]
+                omitted.add("file paths")
 
 
-def _markdown(node: LexborNode | None) -> str:
-    return (convert(node.html or "", _OPTIONS).content or "").strip() if node else ""
+def _markdown(node: LexborNode | None, omitted: set[str]) -> str:
+    markup = (node.html or "") if node else ""
+    if "<!--" in markup:
+        omitted.add("comments")
+    return (convert(markup, _OPTIONS).content or "").strip()
 
 
 def _attribute(node: LexborNode | None, name: str) -> str | None:

@@ -2,63 +2,102 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from itertools import groupby
 from typing import Any
 
 from twinrank.domain.access import RULE_KINDS
-from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.ingest.readers.base import File, Reading, unclear_access
+from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadable
 from twinrank.ingest.readers.cells import typed_column
 from twinrank.ingest.readers.columns import Columns
+from twinrank.ingest.readers.markers import kind_of, truth
 from twinrank.text.sheets import Record, column_key, read_sheet
 
 _KEPT_AS_TEXT = (*RULE_KINDS, "access", "translation_of")
+# These say which document a row is, and are often hidden only to keep a sheet tidy.
+_KEPT_IF_HIDDEN = ("id", "language", "translation_of")
 _SEPARATOR = re.compile(r"[;,|\n]")
 
 
 def read(file: File) -> Reading:
-    columns = Columns(file)
-    records = read_sheet(file.name, file.data, columns.has_text, columns.expected)
-    documents = []
-    for header, of_one_sheet in groupby(records, key=lambda record: record.header):
-        fields = columns.fields(header)
-        if len(header) == 2 and "title" not in fields.values():
-            fields = {
-                name: "title" for name in header if column_key(name) not in RULE_KINDS
-            } | fields
-        rows = list(of_one_sheet)
+    reading, columns = Reading([]), Columns(file)
+    records = read_sheet(file.name, file.data, columns.has_text, columns.expected, columns.is_known)
+    for (header, hidden), table in groupby(records, lambda r: (r.header, r.hidden_columns)):
+        rows = list(table)
+        if any(row.is_hidden for row in rows):
+            reading.omitted.add("hidden rows")
+            rows = [row for row in rows if not row.is_hidden]
+        hidden -= _wanted(header, columns, file)
+        if any(not hidden.isdisjoint(row.cells) for row in rows):
+            reading.omitted.add("hidden columns")
+        fields = _fields([name for name in header if name not in hidden], columns)
         for name in header:
-            filled = [row for row in rows if name in row.cells]
-            values: list[Any] = [str(row.cells[name]) for row in filled]
-            if name not in fields and column_key(name) not in _KEPT_AS_TEXT:
-                values = typed_column(name, values, file.options.date_order)
-            for row, value in zip(filled, values, strict=True):
-                row.cells[name] = value
-        documents += [_document(row, fields, columns) for row in rows]
-    return Reading(documents)
+            if name not in hidden or kind_of(name):
+                is_text = name in fields or column_key(name) in _KEPT_AS_TEXT
+                _type_column(name, rows, is_text, file.options.date_order)
+        for row in rows:
+            try:
+                _add_row(reading, row, fields, hidden, columns)
+            except InvalidRequest as error:
+                raise InvalidRequest(f"{row.place}: {error.detail}", code=error.code) from None
+    return reading
 
 
-def _document(row: Record, fields: Mapping[str, str], columns: Columns) -> Document:
+def _wanted(header: Sequence[str], columns: Columns, file: File) -> set[str]:
+    """The columns that are read even if they are hidden."""
+    fields = columns.fields(header)
+    return {
+        name
+        for name in header
+        if fields.get(name, column_key(name))
+        in (*_KEPT_IF_HIDDEN, *RULE_KINDS, "access", *file.options.columns)
+    }
+
+
+def _fields(header: Sequence[str], columns: Columns) -> dict[str, str]:
+    fields = columns.fields(header)
+    if "text" not in fields.values():
+        raise unreadable("missing_column", f"its text is hidden; show {columns.expected}")
+    if len(header) == 2 and "title" not in fields.values():
+        return {name: "title" for name in header if not kind_of(name)} | fields
+    return fields
+
+
+def _type_column(name: str, rows: list[Record], is_text: bool, date_order: str | None) -> None:
+    filled = [row for row in rows if name in row.cells]
+    values: list[Any] = [str(row.cells[name]) for row in filled]
+    if not is_text:
+        values = typed_column(name, values, date_order)
+    for row, value in zip(filled, values, strict=True):
+        row.cells[name] = value
+    # Where some rows are ticked as published and none says no, an empty cell says no.
+    if kind_of(name) in ("published", "public") and filled and all(map(truth, values)):
+        for row in rows:
+            row.cells.setdefault(name, False)
+
+
+def _add_row(
+    reading: Reading, row: Record, fields: Mapping[str, str], hidden: Set[str], columns: Columns
+) -> None:
     cells: dict[str, Any] = {name: "" for name, field in fields.items() if field == "text"}
     rule: dict[str, Any] = {}
-    try:
-        for name, value in row.cells.items():
-            key = column_key(name)
-            if key in RULE_KINDS:
-                rule[key] = [each.strip() for each in _SEPARATOR.split(value) if each.strip()]
-            elif key == "access":
-                cells["access"] = _rule(value)
-            elif key == "metadata":
-                cells["metadata"] = {name: value}
-            else:
-                cells[name if name in fields else key] = value
-        if rule:
-            cells["access"] = cells.get("access", {}) | rule
-        return columns.document(cells, fields)
-    except InvalidRequest as error:
-        raise InvalidRequest(f"{row.place}: {error.detail}", code=error.code) from None
+    unstored: dict[str, Any] = {}
+    for name, value in row.cells.items():
+        key = column_key(name)
+        if name in hidden:
+            unstored[name] = value
+        elif key in RULE_KINDS:
+            rule[key] = [each.strip() for each in _SEPARATOR.split(value) if each.strip()]
+        elif key == "access":
+            cells["access"] = _rule(value)
+        elif key == "metadata":
+            cells["metadata"] = {name: value}
+        else:
+            cells[name if name in fields else key] = value
+    if rule:
+        cells["access"] = cells.get("access", {}) | rule
+    columns.add(reading, cells, fields, unstored)
 
 
 def _rule(cell: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from twinrank.ingest.readers.base import File, Reading
 from twinrank.ingest.readers.fields import document_from
 from twinrank.ingest.readers.html import to_markdown
 from twinrank.ingest.readers.markdown import opening_heading
+from twinrank.ingest.readers.word_visibility import without_hidden_text
 from twinrank.text.office import check_package
 
 _STYLES = """
@@ -20,10 +21,11 @@ p[style-name='HTML Preformatted'] => pre:separator('\\n')
 
 def read(file: File) -> Reading:
     check_package(file.data)
+    omitted: set[str] = set()
     converted = mammoth.convert_to_html(
-        io.BytesIO(file.data),
+        io.BytesIO(without_hidden_text(file.data, omitted)),
         style_map=_STYLES,
         convert_image=mammoth.images.img_element(lambda _: {"src": "image"}),
     )
-    text = to_markdown(converted.value)
-    return Reading([document_from({}, file.defaults(opening_heading(text), text))])
+    text = to_markdown(converted.value, omitted)
+    return Reading([document_from({}, file.defaults(opening_heading(text), text))], omitted=omitted)

@@ -14,6 +14,7 @@ from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
 from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import find_contradictions
+from twinrank.quality.audit.exposure import find_exposure
 from twinrank.quality.audit.shape import find_in
 from twinrank.search.pipeline import Pipeline
 from twinrank.store import collections, documents, trail
@@ -52,6 +53,7 @@ class AuditJob:
         findings: list[Finding] = []
         for done, article in enumerate(articles):
             report(0.4 * done / len(articles))
+            findings += find_exposure(article)
             findings += find_in(article, params.request.stale_days)
         findings += find_duplicates(articles)
         report(0.6)

@@ -1,0 +1,221 @@
+"""Text that a file's readers never see is left out, and the text that they do see stays."""
+
+import json
+
+import pytest
+
+from tests import samples
+from tests.samples import paragraph
+from twinrank.domain.errors import InvalidRequest
+from twinrank.ingest.readers import read_file
+
+
+def read(name, data):
+    reading = read_file(name, data.encode() if isinstance(data, str) else data)
+    return "|".join(each.text.strip() for each in reading.documents), reading.omitted
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "<!-- secret -->",
+        "<!--\nsecret\n\n```\nsecret\n```\n-->",
+        "{/* secret */}",
+        "{% comment %}\n\nsecret `x\n\n{% endcomment %}",
+        "{%- comment -%}secret{%- endcomment -%}",
+        "{# secret #}",
+        "{{/* secret */}}",
+        "{{< comment >}}secret{{< /comment >}}",
+        "{::comment}secret{:/comment}",
+        "%% secret %%",
+        "[//]: # (secret (really))",
+        "[//]: # (secret\nsecret)",
+        '[comment]: <> "secret"',
+        "[a secret]: #",
+    ],
+)
+def test_a_comment_is_left_out_unless_it_is_code(comment):
+    text = f"One\n\n{comment}\n\nTwo"
+    assert read("a.md", text) == ("One\n\nTwo", {"comments"})
+    assert read("a.md", text.replace("\n", "\r\n"))[0] == "One\n\nTwo"
+    assert read("a.json", json.dumps({"answer": text}))[0] == "One\n\nTwo"
+    code = f"One\n\n~~~~\n{comment}\n~~~~"
+    assert read("a.md", code) == (code, set())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A `<!--` and `-->` b <!-- secret -->c", "A `<!--` and `-->` b c"),
+        ("A ` b\n\nc<!-- secret --> ` d", "A ` b\n\nc ` d"),
+        ("- a\n  <!-- secret -->\n- b", "- a\n- b"),
+        ("A\n\n<!-- never closed\n\nsecret", "A"),
+        ("!!! note\n\n    A<!-- secret -->", "!!! note\n\n    A"),
+        ("A <span hidden>secret</span>b", "A b"),
+        ('A\n\n<div style="display: none">\n\n<div>x</div>secret\n\n</div>\n\nB', "A\n\nB"),
+        ("A <p style={{display: 'none'}}>secret</p>b", "A b"),
+        ("<style>.n{display:none}</style><i class=n>secret</i>", "<style>.n{display:none}</style>"),
+        (r"![C:\Users\ann\Desktop\a.png](a.png)", "![](a.png)"),
+        ('<img alt="/Users/ann/a.png" src="a.png">', '<img src="a.png">'),
+    ],
+)
+def test_markdown_loses_only_what_is_unseen(text, expected):
+    assert read("a.md", text)[0] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Like so:\n\n    <!-- code -->",
+        "1. Step\n\n   ```html\n   <p hidden>x</p><!-- code -->\n   ```",
+        "<details>\n```\n<!-- code -->\n```\n</details>",
+        "{% raw %}{% comment %}x{% endcomment %}{% endraw %}",
+        r"Type \<!-- to open and --> to close.",
+        "## Heading {#anchor}\n\nHello %%name%%, see {/*,x}.\n\n[top]: #heading",
+        r"![The C:\Windows folder](a.png) and <name hidden> stay.",
+    ],
+)
+def test_what_only_looks_unseen_stays(text):
+    assert read("a.md", text) == (text, set())
+
+
+def test_metadata_loses_its_comments_too():
+    [document] = read_file("a.csv", b"question,answer,tip\nA<!-- x -->,B,C<!-- x -->").documents
+    assert (document.title, document.metadata) == ("A", {"tip": "C"})
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "<p hidden>secret</p>",
+        '<p style="color: red; DISPLAY : none !important">secret</p>',
+        '<span style="font-size:0">secret</span>',
+        '<style>.a, main .note {visibility: hidden}</style><p class="x note">secret</p>',
+        "<style>#n {display: none} @media print {#n {display: block}}</style><p id=n>secret</p>",
+        '<div class="faq"><p style="display:none">secret</p></div>',
+        '<div class="answer-internal" hidden>secret</div>',
+    ],
+)
+def test_html_loses_what_its_styling_hides(hidden):
+    assert read("a.html", f"<main><p>Seen</p>{hidden}</main>") == ("Seen", {"hidden text"})
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<details><summary>Why?</summary>Because</details>",
+        '<button aria-controls="a">Why?</button><div id="a" hidden>Because</div>',
+        '<h3>Why?</h3><div class="faq-answer" style="display:none">Because</div>',
+        '<h3 onclick="go()">Why?</h3><div style="display:none">Because</div>',
+        '<div role="tabpanel" hidden>Because</div>',
+        "<style>.b {display: none} .open .b {display: block}</style><p class=b>Because</p>",
+        "<style>@media (max-width: 9em) {.b {display: none}}</style><p class=b>Because</p>",
+        "<style>body {display: none} p::before, p:odd {display: none}</style><p>Because</p>",
+        '<div style="font-size:0"><p style="font-size:1em">Because</p></div>',
+    ],
+)
+def test_a_collapsed_answer_is_text(markup):
+    text, omitted = read("a.html", markup)
+    assert ("Because" in text, omitted) == (True, set())
+
+
+def test_a_picture_loses_the_path_that_was_its_alt_text():
+    page = r'<img src="a.png" alt="C:\Users\ann\a.png"> <img src="b.png" alt="The menu">'
+    assert read("a.html", page) == ("![](a.png) ![The menu](b.png)", {"file paths"})
+
+
+def test_word_loses_hidden_runs_comments_and_deletions():
+    def run(text, properties):
+        return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
+
+    def style(kind, name, content):
+        return f'<w:style w:type="{kind}" w:styleId="{name}">{content}</w:style>'
+
+    vanish = "<w:rPr><w:vanish/></w:rPr>"
+    styles = (
+        style("character", "Quiet", vanish)
+        + style("paragraph", "Note", vanish)
+        + style("paragraph", "Aside", '<w:basedOn w:val="Note"/>')
+    )
+    runs = (
+        run("One", "")
+        + run("secret", "<w:vanish/>")
+        + run("secret", '<w:rStyle w:val="Quiet"/>')
+        + run(" two", '<w:rStyle w:val="Quiet"/><w:vanish w:val="0"/>')
+        + "<w:del><w:r><w:delText>secret</w:delText></w:r></w:del>"
+        + '<w:r><w:commentReference w:id="1"/></w:r>'
+    )
+    file = samples.docx(f"<w:p>{runs}</w:p>{paragraph('secret', 'Aside')}", styles)
+    assert read("a.docx", file) == ("One two", {"hidden text", "comments", "tracked deletions"})
+
+
+def test_a_workbook_loses_hidden_rows_and_columns_but_obeys_them():
+    rows = [
+        ["ID", "Text", "Answer", "Agent notes", "Allow", "Status"],
+        ["a", "secret", "One", "secret", "staff", "live"],
+        ["b", "secret", "Hidden row", "secret", "", "live"],
+        ["c", "secret", "Unfinished", "secret", "", "draft"],
+    ]
+    file = samples.xlsx(rows, hidden_rows=[3], hidden_columns=[1, 2, 4, 5, 6])
+    reading = read_file("a.xlsx", file)
+    assert [each.model_dump(exclude_defaults=True) for each in reading.documents] == [
+        {"id": "a", "text": "One", "access": {"allow": ["staff"]}}
+    ]
+    assert [each.document.id for each in reading.withheld] == ["c"]
+    assert reading.omitted == {"hidden rows", "hidden columns"}
+    with pytest.raises(InvalidRequest, match="text is hidden"):
+        read_file("a.xlsx", samples.xlsx(rows, hidden_columns=[2, 3]))
+
+
+def line(text, y=500, state=""):
+    return f"q {state} BT /F 12 Tf 50 {y} Td ({text}) Tj ET Q "
+
+
+BOX = "40 490 300 30 re f "
+SCAN = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID c0> EI Q "
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        line("a secret", state="1 g"),
+        line("a secret", state="3 Tr"),
+        line("a secret", y=900),
+        line("a secret", y=50),
+        line("a secret", state="0 0 10 10 re W n"),
+        line("a secret") + BOX,
+        line("a secret") + f"1 g {BOX}",
+        BOX + line("a secret"),
+        SCAN + line("a secret", state="3 Tr") + BOX,
+    ],
+    ids="white unpainted outside cropped clipped black-box white-box on-black boxed-scan".split(),
+)
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_a_pdf_loses_what_is_not_drawn(drawing, rotation):
+    keys = f"/CropBox[0 100 600 800]/Rotate {rotation}"
+    file = samples.pdf(f"q {drawing} Q {line('Seen', y=700)}", page_keys=keys)
+    assert read("a.pdf", file) == ("Seen", {"hidden text"})
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        BOX + line("Seen, i.e. real.", state="1 g"),
+        SCAN + line("Seen, i.e. real.", state="3 Tr"),
+        line("Seen, i.e. real.") + SCAN,
+        f"1 1 0 rg {BOX} 0 g" + " " + line("Seen, i.e. real.") + "40 490 300 30 re S",
+    ],
+    ids=["white-on-dark", "ocr-above", "ocr-below", "framed"],
+)
+def test_a_pdf_keeps_what_is_drawn_or_scanned(drawing):
+    assert read("a.pdf", samples.pdf(drawing)) == ("Seen, i.e. real.", set())
+
+
+def test_a_box_over_one_word_hides_only_that_word():
+    file = samples.pdf(line("The code is 4711 today") + "113 495 30 18 re f")
+    assert read("a.pdf", file)[0] == "The code is today"
+
+
+def test_a_pdf_with_nothing_to_see_is_withheld():
+    reading = read_file("a.pdf", samples.pdf(line("a secret", state="1 g")))
+    assert (reading.documents, reading.withheld[0].document.id) == ([], "a")
