@@ -6,6 +6,7 @@ import pytest
 
 from tests import samples
 from tests.samples import paragraph
+from tests.support import ok
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers import read_file
 
@@ -70,6 +71,7 @@ def test_markdown_loses_only_what_is_unseen(text, expected):
         "1. Step\n\n   ```html\n   <p hidden>x</p><!-- code -->\n   ```",
         "<details>\n```\n<!-- code -->\n```\n</details>",
         "{% raw %}{% comment %}x{% endcomment %}{% endraw %}",
+        "fails/total %% error, and again fails/total %% error",
         r"Type \<!-- to open and --> to close.",
         "## Heading {#anchor}\n\nHello %%name%%, see {/*,x}.\n\n[top]: #heading",
         r"![The C:\Windows folder](a.png) and <name hidden> stay.",
@@ -142,11 +144,17 @@ def test_word_loses_hidden_runs_comments_and_deletions():
         + run("secret", "<w:vanish/>")
         + run("secret", '<w:rStyle w:val="Quiet"/>')
         + run(" two", '<w:rStyle w:val="Quiet"/><w:vanish w:val="0"/>')
+        + run("secret", '<w:color w:val="FFFFFF"/>')
+        + run("secret", '<w:highlight w:val="black"/>')
+        + run(" three", '<w:color w:val="FFFFFF"/><w:shd w:fill="003366"/>')
         + "<w:del><w:r><w:delText>secret</w:delText></w:r></w:del>"
         + '<w:r><w:commentReference w:id="1"/></w:r>'
     )
     file = samples.docx(f"<w:p>{runs}</w:p>{paragraph('secret', 'Aside')}", styles)
-    assert read("a.docx", file) == ("One two", {"hidden text", "comments", "tracked deletions"})
+    assert read("a.docx", file) == (
+        "One two three",
+        {"hidden text", "comments", "tracked deletions"},
+    )
 
 
 def test_a_workbook_loses_hidden_rows_and_columns_but_obeys_them():
@@ -219,3 +227,17 @@ def test_a_box_over_one_word_hides_only_that_word():
 def test_a_pdf_with_nothing_to_see_is_withheld():
     reading = read_file("a.pdf", samples.pdf(line("a secret", state="1 g")))
     assert (reading.documents, reading.withheld[0].document.id) == ([], "a")
+
+
+def test_no_search_finds_what_was_left_out(site):
+    kb = site.collection()
+    files = {
+        "a.md": "Refunds take five days. <!-- Refunds are secret. -->",
+        "b.md": "+++\ndraft = true\n+++\nRefunds will be secret.",
+        "c.html": '<meta name="robots" content="noindex"><p>Refunds are secret.</p>',
+        "d.csv": "question,answer,validUntil\nRefunds?,They were secret.,2020-01-31",
+        "e.pdf": samples.pdf(line("Refunds are free.", y=700) + line("A secret") + BOX),
+    }
+    ok(kb.http.post(f"{kb.path}/files", files=[("file", each) for each in files.items()]))
+    found = sorted(hit["text"].strip() for hit in kb.search("secret refunds")["results"])
+    assert found == ["Refunds are free.", "Refunds take five days."]

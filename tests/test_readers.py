@@ -148,6 +148,8 @@ def test_what_is_not_text_is_refused(data):
     ("column", "cells", "values"),
     [
         ("price", ["12.50", "12.5", "20"], [12.5, 12.5, 20]),
+        ("unit_price", ["12.50", "on request", "007"], [12.5, "on request", "007"]),
+        ("fee", ['"12,50"', "1.25E+01", "１２"], [12.5, 12.5, 12]),
         ("weight", ["12.50", "9.99", "3.00"], [12.5, 9.99, 3]),
         ("firmware", ["1.10", "2.0"], None),
         ("python", ["1.10", "1.1"], None),
@@ -160,3 +162,8 @@ def test_a_final_zero_is_padding_in_an_amount_but_not_in_a_label(column, cells, 
     sheet = "\n".join([f"question,answer,{column}", *(f"Q,A,{cell}" for cell in cells)])
     documents = read_file("a.csv", sheet.encode()).documents
     assert [each.metadata[column] for each in documents] == (values or cells)
+
+
+@pytest.mark.parametrize("data", [b"", "".encode("utf-8-sig")])
+def test_an_emptied_page_is_an_empty_document(data):
+    assert read(data)["text"] == ""

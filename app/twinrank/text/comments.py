@@ -24,7 +24,7 @@ _COMMENTS = {
     r"\{::comment\}": r"\{:/(?:comment)?\}",  # kramdown
     r"\{>>": r"<<\}",  # CriticMarkup
     r"<%(?:#|--)": r"%>",  # ERB and JSP
-    r"%%(?<!\S%%)\s": r"%%",  # Obsidian. Without the space it is a merge field.
+    r"%%(?<![^\n]%%)\s": r"%%",  # Obsidian. Within a line it may be a percent sign or a field.
 }
 _CODE = {
     r"\{%-? *(?:raw|highlight)\b": r"\{%-? *end(?:raw|highlight) *-?%\}",

@@ -8,6 +8,8 @@ from twinrank.domain.errors import InvalidRequest
 def decode(data: bytes) -> str:
     """A byte-order mark decides; valid UTF-8 is UTF-8; chardet names any other encoding."""
     decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    if not decoded.detector.markup:
+        return ""
     text = decoded.unicode_markup
     if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise InvalidRequest("it is not text; save it as UTF-8")

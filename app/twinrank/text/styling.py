@@ -1,6 +1,7 @@
 """The elements of an HTML page that its own styling keeps from readers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -58,11 +59,14 @@ def hidden_elements(page: LexborHTMLParser) -> list[LexborNode]:
     }
     shown = {node.mem_id for node, style in inline if _shows(style)}
     styled = {node.mem_id for node, style in inline if _hides(style, node)}
-    for selector, style, conditional in rules:
+    named = _by_class_and_id(page) if rules else {}
+    hiding = {s: style for s, style, conditional in rules if not conditional and _hides(style)}
+    for selector, style in hiding.items():
         names = _CLASS_OR_ID.findall(selector.split()[-1])
-        if not conditional and _hides(style) and opened.isdisjoint(names):
+        if opened.isdisjoint(names):
             with suppress(SelectolaxError):  # Browsers ignore a selector that they do not know.
-                styled |= {n.mem_id for n in page.css(selector) if _hides(style, n)} - shown
+                nodes = named.get(selector, []) if names == [selector] else page.css(selector)
+                styled |= {node.mem_id for node in nodes if _hides(style, node)} - shown
     # Pages hide all of themselves until their scripts have run.
     whole = page.css_first("main, [role=main]") or page.body
     while whole is not None:
@@ -73,6 +77,16 @@ def hidden_elements(page: LexborHTMLParser) -> list[LexborNode]:
         return []
     targets = _targets(page)
     return [n for n in page.css("body *") if n.mem_id in hidden and not _is_panel(n, targets)]
+
+
+def _by_class_and_id(page: LexborHTMLParser) -> dict[str, list[LexborNode]]:
+    """Most selectors are one class, and need no search of the whole page."""
+    nodes = defaultdict(list)
+    for prefix, attribute in ((".", "class"), ("#", "id")):
+        for node in page.css(f"[{attribute}]"):
+            for name in (node.attributes[attribute] or "").split():
+                nodes[prefix + name].append(node)
+    return nodes
 
 
 def _rules(page: LexborHTMLParser) -> Iterator[tuple[str, dict[str, str], bool]]:
@@ -86,7 +100,7 @@ def _rules(page: LexborHTMLParser) -> Iterator[tuple[str, dict[str, str], bool]]
             if rule.type == "qualified-rule":
                 style = _declarations(rule.content)
                 for selector in filter(str.strip, tinycss2.serialize(rule.prelude).split(",")):
-                    yield selector, style, media not in ("", "all", "screen")
+                    yield selector.strip(), style, media not in ("", "all", "screen")
             elif rule.type == "at-rule" and rule.content:
                 if rule.lower_at_keyword == "media":
                     yield from within(rule.content, tinycss2.serialize(rule.prelude))

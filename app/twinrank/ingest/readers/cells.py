@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
+from unicodedata import normalize
 
 from dateutil import parser
 
@@ -12,7 +13,10 @@ from twinrank.text.sheets import column_key
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
-_AMOUNT_COLUMN = re.compile(r"price|cost|fee|amount|total|charge|rate|preis|prix|precio|[$€£]")
+_AMOUNT_COLUMN = re.compile(
+    r"(?:^|_)(?:price|cost|fee|amount|charge|rate|preis|prix|precio)s?(?:_|$)|[$€£]"
+)
+_OTHER_AMOUNT = re.compile(r"-?(?:(?:0|[1-9]\d{0,14}),\d\d?|\d(?:\.\d+)?[eE][+-]\d\d?)")
 _LABEL_COLUMN = re.compile(
     r"version|release|firmware|revision|(?:^|_)(?:ver|build|section|clause|code|sku|id|os)(?:_|$)"
 )
@@ -39,10 +43,13 @@ def typed_column(name: str, cells: list[str], date_order: str | None) -> list[An
         return [_BOOLEANS[cell.lower()] for cell in cells]
     if _DATE_COLUMN.fullmatch(column_key(name)) and all(map(_SERIAL.fullmatch, cells)):
         cells = list(map(_serial_date, cells))
+    if _AMOUNT_COLUMN.search(key := column_key(name)) and not _LABEL_COLUMN.search(key):
+        # One cell that says "on request" must not keep the other prices from a filter.
+        amounts = list(map(_amount, cells))
+        if amounts != cells and not any(map(_MAYBE_THOUSANDS.fullmatch, cells)):
+            return amounts
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
-        if _zeros_matter(column_key(name), cells):
-            return cells
-        return [float(cell) if "." in cell else int(cell) for cell in cells]
+        return cells if _zeros_matter(key, cells) else list(map(_amount, cells))
     if not all(_YEAR_LAST.fullmatch(cell) or _UNAMBIGUOUS.fullmatch(cell) for cell in cells):
         return cells
     day_first = _is_day_first(name, cells, date_order)
@@ -75,6 +82,13 @@ def iso_moment(name: str, text: str, date_order: str | None) -> str | None:
     return first.isoformat().removesuffix("T00:00:00") if is_whole else None
 
 
+def _amount(cell: str) -> int | float | str:
+    digits = normalize("NFKC", cell)
+    if _DECIMAL.fullmatch(digits) or _OTHER_AMOUNT.fullmatch(digits):
+        return float(digits.replace(",", "."))
+    return int(digits) if _INTEGER.fullmatch(digits) else cell
+
+
 def _serial_date(cell: str) -> str:
     return str(_SHEET_EPOCH + timedelta(int(float(cell))))
 
@@ -88,9 +102,7 @@ def _zeros_matter(key: str, cells: list[str]) -> bool:
         return True
     # Versions count 1.9, 1.10, where amounts would be written to one width.
     short = {cell[:-2] for cell in cells if cell[-2:-1] == "."}
-    return not _AMOUNT_COLUMN.search(key) and any(
-        cell[:-3] in short for cell in padded if cell[-3] == "."
-    )
+    return any(cell[:-3] in short for cell in padded if cell[-3] == ".")
 
 
 def _is_day_first(name: str, cells: list[str], date_order: str | None) -> bool:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal
+from unicodedata import normalize
 
 from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
@@ -170,7 +171,7 @@ def kind_of(name: str) -> Kind | None:
 
 def truth(value: object) -> bool | None:
     """What a flag says, however it is spelt, or `None` if it is not a yes or a no."""
-    word = str(value).strip(" .!\ufe0f").lower() if _is_scalar(value) else ""
+    word = normalize("NFKC", str(value)).strip(" .!\ufe0f").lower() if _is_scalar(value) else ""
     return True if word in _YES else False if word in _NO else None
 
 
@@ -319,7 +320,7 @@ def _shown(value: object) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_CAMEL_HUMP.sub(" ", text).lower())
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", normalize("NFKC", text)).lower())
 
 
 def _joined(text: str) -> str:

@@ -3,13 +3,18 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from twinrank.text.office import is_on, xml_attribute
 
 _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
-_HIDING = re.compile(rb"[<:](?:vanish|hidden)[\s/>]")
+_HIDING = re.compile(
+    rb'[<:](?:(?:vanish|hidden)[\s/>]|(?:color|highlight) [^<>]{0,20}val="(?i:ffffff|black))'
+)
+_BACKDROP = re.compile(rb"[<:](?:background|anchor|pict)[\s>]")
+_LAYOUT_PART = re.compile(r"word/(?:document|header|footer)\d*\.xml")
 # The converter leaves these out by itself.
 _ALREADY_LEFT_OUT = {
     "comments": re.compile(rb"[<:]commentReference\b"),
@@ -33,15 +38,19 @@ class _Styles:
 
     def hide(self, kind: str, reference: Element | None) -> bool:
         """Whether the style referred to hides its text, itself or by those that it is based on."""
+        settings = (_vanishes(style) for style in self.lineage(kind, reference))
+        by_default = self._by_default and kind == "paragraph"
+        return next((hidden for hidden in settings if hidden is not None), by_default)
+
+    def lineage(self, kind: str, reference: Element | None) -> Iterator[Element]:
+        """A style, and then those that it is based on."""
         name = self._defaults.get(kind) if reference is None else xml_attribute(reference, "val")
         for _ in range(_DEEPEST_STYLE):
             if name is None or (style := self._styles.get(name)) is None:
-                break
-            if (hidden := _vanishes(style)) is not None:
-                return hidden
+                return
+            yield style
             parent = style.find("{*}basedOn")
             name = None if parent is None else xml_attribute(parent, "val")
-        return self._by_default and kind == "paragraph"
 
 
 def without_hidden_text(data: bytes, omitted: set[str]) -> bytes:
@@ -55,12 +64,17 @@ def without_hidden_text(data: bytes, omitted: set[str]) -> bytes:
         if not any(_HIDING.search(part) for part in (style_part or b"", *parts.values())):
             return data
         styles = _Styles(style_part)
+        # White text may lie on a page colour or a floating shape, and is then seen.
+        layout = (package.read(name) for name in names if _LAYOUT_PART.fullmatch(name))
+        is_plain = not any(map(_BACKDROP.search, layout))
         cleaned = io.BytesIO()
         with zipfile.ZipFile(cleaned, "w") as writer:
             for name in names:
                 if name in parts:
                     root = ElementTree.fromstring(parts[name])
                     _remove_hidden(root, styles, omitted)
+                    if is_plain:
+                        _remove_white(root, styles, omitted)
                     writer.writestr(name, ElementTree.tostring(root, encoding="utf-8"))
                 else:
                     writer.writestr(name, package.read(name))
@@ -86,10 +100,45 @@ def _remove_hidden(
             if hidden is None:
                 by_run = styles.hide("character", element.find("{*}rPr/{*}rStyle"))
                 hidden = by_table or by_paragraph or by_run
-            if hidden:
-                _remove(element, {c for c in element if not c.tag.endswith(_STRUCTURE)}, omitted)
+            if hidden or _is_blacked_out(element):
+                _empty(element, omitted)
     for child in element:
         _remove_hidden(child, styles, omitted, by_table, by_paragraph)
+
+
+def _remove_white(root: Element, styles: _Styles, omitted: set[str]) -> None:
+    """Empty the white runs of unshaded paragraphs. A table's style may shade any of its cells."""
+    for paragraph in root.iterfind("{*}body/{*}p"):
+        lineage = styles.lineage("paragraph", paragraph.find("{*}pPr/{*}pStyle"))
+        if any(map(_is_shaded, (*paragraph.iterfind("{*}pPr"), *lineage))):
+            continue
+        for run in paragraph.iterfind(".//{*}r"):
+            if _format(run, "color") == "ffffff":
+                lineage = styles.lineage("character", run.find("{*}rPr/{*}rStyle"))
+                if not any(map(_is_shaded, (run, *lineage))):
+                    _empty(run, omitted)
+
+
+def _is_blacked_out(run: Element) -> bool:
+    highlighted = _format(run, "highlight") == "black"
+    return highlighted and _format(run, "color") in ("", "auto", "000000")
+
+
+def _format(run: Element, name: str) -> str:
+    setting = run.find(f"{{*}}rPr/{{*}}{name}")
+    return "" if setting is None else (xml_attribute(setting, "val") or "").lower()
+
+
+def _is_shaded(element: Element) -> bool:
+    colours = (
+        *(xml_attribute(each, "fill") for each in element.iterfind(".//{*}shd")),
+        *(xml_attribute(each, "val") for each in element.iterfind(".//{*}highlight")),
+    )
+    return any((each or "").lower() not in ("auto", "none", "ffffff", "white") for each in colours)
+
+
+def _empty(run: Element, omitted: set[str]) -> None:
+    _remove(run, {child for child in run if not child.tag.endswith(_STRUCTURE)}, omitted)
 
 
 def _remove(parent: Element, children: set[Element], omitted: set[str]) -> None:

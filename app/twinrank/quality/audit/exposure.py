@@ -13,8 +13,8 @@ from twinrank.ingest.readers.markers import drafts_folder, find_markers
 from twinrank.quality.audit.articles import Article
 from twinrank.text.comments import unseen_parts
 
-# Front matter that was converted as part of an HTML page may have become one line.
-_FLATTENED = re.compile(r"\s*\\?(?:---|\+\+\+) (.{1,2000}?) \\?(?:---|\+\+\+)")
+# Front matter that was converted as part of an HTML page is escaped, and may be on one line.
+_CONVERTED = re.compile(r"\s*\\[-+]\\?[-+]\\?[-+]\s(.{1,2000}?)(?:[-+]\\?){3}", re.DOTALL)
 _BEFORE_NAME = re.compile(r" (?=[\w-]+(?::| =)(?: |$))")
 
 
@@ -43,8 +43,8 @@ def _marked(document: Document) -> Iterator[str]:
     if reason := drafts_folder(document.id):
         yield reason
     text = document.text
-    if flattened := _FLATTENED.match(text):
-        text = _BEFORE_NAME.sub("\n", flattened[1].replace("\\", ""))
+    if converted := _CONVERTED.match(text):
+        text = _BEFORE_NAME.sub("\n", converted[1].replace("\\", ""))
     front_matter: dict[Any, Any] = {}
     # A text may start with a horizontal rule. Its lines are still looked at below.
     with suppress(InvalidRequest):
