@@ -76,9 +76,14 @@ def client_for(url: str) -> httpx2.Client:
     )
 
 
-def twinrank(data_dir: Path, command: str = "serve", **settings: str) -> Process:
+def twinrank(
+    data_dir: Path, command: str = "serve", checkout: Path | None = None, **settings: str
+) -> Process:
+    """`checkout` has the code to run, if that is not the installed package."""
     settings = {"data_dir": str(data_dir), "admin_key": KEY, "log_format": "text"} | settings
     environment = {f"TWINRANK_{name.upper()}": value for name, value in settings.items()}
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout.resolve() / "app")
     return Process(["twinrank", command], environment, None if command == "worker" else free_port())
 
 

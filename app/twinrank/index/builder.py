@@ -18,8 +18,10 @@ from twinrank.index.facts import FactIndex
 from twinrank.index.segment import KEYS
 from twinrank.index.snapshot import LANGUAGE_FIELD, Snapshot
 from twinrank.index.sparse import SparseIndex
+from twinrank.index.term_vectors import Analysed, TermVectors
 from twinrank.store.collections import Generation
 from twinrank.store.documents import Stored
+from twinrank.text.markup import indexed_text
 
 VectorSource = Callable[[Set[bytes]], Mapping[bytes, bytes]]
 
@@ -49,6 +51,15 @@ class Builder:
         return facts, measures
 
     def add_vectors(self, page: list[Stored]) -> None:
+        """For documents that the keyword index has already."""
+        analysed = [
+            sparse_schema.analysed(indexed_text(p.context, p.text), p.context, p.language)
+            for stored in page
+            for _, p in _passages(stored)
+        ]
+        self._extend(page, analysed)
+
+    def _extend(self, page: list[Stored], analysed: list[Analysed]) -> None:
         hashes = [text_hash for stored in page for text_hash in stored.hashes]
         known = self._vectors(set(hashes))
         matrix = np.frombuffer(b"".join(map(known.__getitem__, hashes)), dtype="<f4")
@@ -58,7 +69,9 @@ class Builder:
             for row, passage in zip(stored.rows, stored.passages, strict=True)
         ]
         matrix = matrix.reshape(-1, self._generation.dimension)
-        self.dense = self.dense.extended(np.array(keys, KEYS), matrix, self.live, self._folder)
+        self.dense = self.dense.extended(
+            np.array(keys, KEYS), matrix, TermVectors.of(analysed), self.live, self._folder
+        )
 
     def replace(
         self, sparse: SparseIndex, ids: Iterable[str], pages: Iterable[list[Stored]]
@@ -68,10 +81,13 @@ class Builder:
 
         def entries() -> Iterator[tantivy.Document]:
             for page in pages:
+                analysed = []
                 for stored in page:
                     description = self.add_facts(stored.document, stored.language, stored.rows)
-                    yield from sparse_schema.entries(_passages(stored), *description)
-                self.add_vectors(page)
+                    for entry, terms in sparse_schema.entries(_passages(stored), *description):
+                        analysed.append(terms)
+                        yield entry
+                self._extend(page, analysed)
 
         sparse.replace(ids, entries())
 

@@ -1,5 +1,6 @@
-"""The vector index: sealed segments that snapshots share, and a small tail."""
+"""Each passage's vector and terms: sealed segments that snapshots share, and a small tail."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
+from twinrank.index.columns import bitmap_of
 from twinrank.index.segment import KEYS, Segment
+from twinrank.index.term_vectors import Field, TermVectors, term_hash
 
 TAIL_ROWS = 2048
 _MERGE_WIDTH = 4
@@ -37,8 +40,30 @@ class DenseIndex:
             return {}
         found = [segment.nearest(query, permitted, limit) for segment in self.segments]
         rows, cosines = map(np.concatenate, zip(*found, strict=True))
-        best = np.lexsort((rows, -cosines))[:limit]
-        return dict(zip(rows[best].tolist(), cosines[best].tolist(), strict=True))
+        return self.best(rows, cosines, limit)
+
+    def best(self, rows: NDArray[np.int64], scores: np.ndarray, limit: int) -> dict[int, float]:
+        """Scores by row, best first. Ties go by passage id, which no other document affects."""
+        if len(rows) > limit:
+            [contenders] = (scores >= np.partition(scores, -limit)[-limit]).nonzero()
+            rows, scores = rows[contenders], scores[contenders]
+        order = np.argsort(-scores)
+        if (np.diff(scores[order]) == 0).any():
+            order = np.lexsort((self.keys(rows)["passage"], -scores))
+        return dict(zip(rows[order[:limit]].tolist(), scores[order[:limit]].tolist(), strict=True))
+
+    def holders(self, field: Field, term: str) -> BitMap:
+        """The rows that have a term, hidden and dead ones included."""
+        hashed = np.uint64(term_hash(term))
+        found = [segment.holders(field, hashed) for segment in self.segments]
+        return bitmap_of(np.concatenate(found)) if found else BitMap()
+
+    def locate(self, rows: NDArray[np.int64]) -> Iterator[tuple[Segment, NDArray[np.int32]]]:
+        """The segments that hold some ascending rows, each with their positions in it."""
+        ends = rows.searchsorted([segment.last_row for segment in self.segments], "right").tolist()
+        for segment, start, end in zip(self.segments, [0, *ends], ends, strict=False):
+            if start < end:
+                yield segment, segment.positions(rows[start:end])
 
     def keys(self, rows: NDArray[np.int64]) -> np.ndarray:
         return self._gather(rows, "keys", np.empty(len(rows), KEYS))
@@ -53,14 +78,21 @@ class DenseIndex:
         return out
 
     def extended(
-        self, keys: np.ndarray, vectors: NDArray[np.float32], live: BitMap, folder: Path
+        self,
+        keys: np.ndarray,
+        vectors: NDArray[np.float32],
+        terms: TermVectors,
+        live: BitMap,
+        folder: Path,
     ) -> "DenseIndex":
         """With rows added at the end. The tail sheds its dead rows, and is sealed when full."""
         if self.tail is not None:
             kept = self.tail.positions_of(live)
+            added = np.arange(len(keys), dtype=np.int32)
+            terms = TermVectors.joined([(self.tail.terms, kept), (terms, added)])
             keys = np.concatenate([self.tail.keys[kept], keys])
             vectors = np.concatenate([self.tail.vectors[kept], vectors])
-        tail = Segment(keys, vectors) if len(keys) else None
+        tail = Segment(keys, vectors, terms) if len(keys) else None
         if tail is None or len(tail) < TAIL_ROWS:
             return DenseIndex(self.sealed, tail)
         return DenseIndex((*self.sealed, Segment.seal(folder, [tail], live)))

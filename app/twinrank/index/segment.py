@@ -1,9 +1,9 @@
-"""An immutable run of vectors, searched by FAISS."""
+"""An immutable run of passages: their vectors, which FAISS searches, and their terms."""
 
 import uuid
 import zlib
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,7 @@ from pyroaring import BitMap
 
 from twinrank.index.columns import bitmap_of
 from twinrank.index.sketch import Sketch
+from twinrank.index.term_vectors import FIELDS, Field, Lengths, Postings, TermVectors
 
 KEYS = np.dtype([("row", np.int64), ("passage", np.uint64), ("document", np.int64)])
 """What ranking needs to know of a passage: its row, its id, and its document's first row."""
@@ -28,19 +29,26 @@ _RESCORED_PER_HIT = 6
 _FEWEST_RESCORED = 600
 _COPY_ROWS = 16_384
 _NO_CODES = np.empty(0, np.uint8)
+_NO_ROWS = np.empty(0, np.uint32)
+# A sealed segment has a file for each of these arrays. The large ones are mapped.
+_ARRAYS = "keys", "vectors", "codes", "vocabulary", "tokens", "lengths", "starts", "holders"
+_MAPPED = "vectors", "tokens", "holders"
 
 
 class Segment:
-    """Rows ascend. A sealed segment has a `name`, and its vectors are mapped from its files."""
+    """Rows ascend. A sealed segment has a `name`, and maps its large arrays from files."""
 
     def __init__(
         self,
         keys: np.ndarray,
         vectors: NDArray[np.float32],
+        terms: TermVectors,
         name: str = "",
         codes: NDArray[np.uint8] = _NO_CODES,
+        postings: Postings | None = None,
     ) -> None:
-        self.keys, self.vectors, self.name = keys, vectors, name
+        self.keys, self.vectors, self.terms, self.name = keys, vectors, terms, name
+        self._postings = postings
         self._sketch = Sketch.from_bytes(codes) if len(codes) else None
         self.rows = bitmap_of(keys["row"])
         self.first_row, self.last_row = int(keys["row"][0]), int(keys["row"][-1])
@@ -53,16 +61,16 @@ class Segment:
     @classmethod
     def open(cls, folder: Path, name: str) -> Self:
         """Raises `ValueError`, `EOFError` or `OSError` if the files are damaged."""
-        keys = np.load(folder / f"{name}.keys.npy")
-        vectors = np.load(folder / f"{name}.vectors.npy", mmap_mode="r")
-        codes = np.load(folder / f"{name}.codes.npy")
-        if not name.endswith(_checksum(keys, vectors, codes)):
+        arrays = [_load(folder, name, array) for array in _ARRAYS]
+        if not name.endswith(_checksum(*arrays)):
             raise ValueError(f"segment {name} does not match its checksum")
-        return cls(keys, np.asarray(vectors), name, codes)
+        keys, vectors, codes, vocabulary, tokens, lengths, starts, holders = arrays
+        terms = TermVectors(vocabulary, tokens, lengths)
+        return cls(keys, vectors, terms, name, codes, Postings(starts, holders))
 
     @classmethod
     def seal(cls, folder: Path, parts: Sequence["Segment"], live: BitMap) -> Self:
-        """Write the live rows of `parts` as one segment, without holding them all in memory."""
+        """Write the live rows of `parts` as one segment, without holding all their vectors."""
         kept = [(part, part.positions_of(live)) for part in parts]
         keys = np.concatenate([part.keys[positions] for part, positions in kept])
         draft = folder / f"{uuid.uuid4().hex}.draft"
@@ -75,11 +83,38 @@ class Segment:
                     file.write(part.vectors[positions[start : start + _COPY_ROWS]].tobytes())
         vectors = np.load(draft, mmap_mode="r")
         codes = Sketch.of(vectors).to_bytes() if len(keys) >= SKETCH_ROWS else _NO_CODES
-        name = f"{draft.stem}-{_checksum(keys, vectors, codes)}"
-        np.save(folder / f"{name}.codes.npy", codes)
-        np.save(folder / f"{name}.keys.npy", keys)
+        terms = TermVectors.joined([(part.terms, positions) for part, positions in kept])
+        postings = Postings.of(terms, keys["row"])
+        arrays = (
+            keys,
+            vectors,
+            codes,
+            terms.vocabulary,
+            terms.tokens,
+            terms.lengths,
+            postings.starts,
+            postings.rows,
+        )
+        name = f"{draft.stem}-{_checksum(*arrays)}"
+        for array, content in zip(_ARRAYS, arrays, strict=True):
+            if content is not vectors:
+                np.save(folder / f"{name}.{array}.npy", content)
         draft.rename(folder / f"{name}.vectors.npy")
-        return cls(keys, np.asarray(vectors), name, codes)
+        return cls.open(folder, name)
+
+    @cached_property
+    def lengths(self) -> dict[Field, Lengths]:
+        columns = zip(FIELDS, self.terms.lengths.T, strict=True)
+        return {field: Lengths(self.keys["row"], column) for field, column in columns}
+
+    def holders(self, field: Field, hashed: np.uint64) -> NDArray[np.uint32]:
+        """The rows that have the term with this hash."""
+        number = self.terms.number_of(hashed)
+        if number is None:
+            return _NO_ROWS
+        # The tail changes with every write, so its postings wait until a search needs them.
+        self._postings = self._postings or Postings.of(self.terms, self.keys["row"])
+        return self._postings.holders(field, number)
 
     def positions(self, rows: np.ndarray) -> NDArray[np.int32]:
         """Where `rows` are, all of which this segment holds."""
@@ -92,31 +127,27 @@ class Segment:
     def nearest(
         self, query: NDArray[np.float32], permitted: BitMap, limit: int
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """The best permitted rows, and their cosines."""
+        """Permitted rows among which are the best `limit`, and their cosines."""
         count = self.rows.intersection_cardinality(permitted)
-        limit = min(limit, count)
-        cosines, found = np.empty(limit, np.float32), np.empty(limit, np.int64)
-        if limit:
-            # The setting is per thread, and searches bring their own parallelism.
-            faiss.omp_set_num_threads(1)
-            among = self._shortlist(query, permitted, count, limit)
-            selector = None if among is None else faiss.IDSelectorArray(among)
-            pointer = faiss.swig_ptr
-            faiss.knn_inner_product(
-                pointer(query), pointer(self.vectors), len(query), 1, len(self), limit,
-                pointer(cosines), pointer(found), selector,
-            )  # fmt: skip
-        # FAISS pads with -1, which as an index would name the last row.
-        real = found >= 0
-        return self.keys["row"][found[real]], cosines[real]
+        # The setting is per thread, and searches bring their own parallelism.
+        faiss.omp_set_num_threads(1)
+        positions = self._shortlist(query, permitted, count, limit).astype(np.int64)
+        cosines = np.empty(len(positions), np.float32)
+        # This works out each cosine alone, so its last digits do not depend on the other rows.
+        pointer = faiss.swig_ptr
+        faiss.fvec_inner_products_by_idx(
+            pointer(cosines), pointer(query), pointer(self.vectors), pointer(positions),
+            len(query), 1, len(positions),
+        )  # fmt: skip
+        return self.keys["row"][positions], cosines
 
     def _shortlist(
         self, query: NDArray[np.float32], permitted: BitMap, count: int, limit: int
-    ) -> NDArray[np.int32] | None:
-        """The positions that deserve an exact look, of the `count` permitted; `None` for all."""
+    ) -> NDArray[np.int32]:
+        """The positions that deserve an exact look, of the `count` permitted."""
         wanted, share = max(limit * _RESCORED_PER_HIT, _FEWEST_RESCORED), count / len(self)
         if not self._sketch or count <= wanted + len(self) / _CODES_A_VECTOR:
-            return None if share == 1 else self.positions_of(permitted)
+            return np.arange(count, dtype=np.int32) if share == 1 else self.positions_of(permitted)
         if share == 1:
             return self._sketch.likeliest(query, None, wanted)
         if share >= _SIFTED_SHARE:
@@ -126,6 +157,11 @@ class Segment:
             if len(kept) >= wanted:
                 return kept
         return self._sketch.likeliest(query, self.positions_of(permitted), wanted)
+
+
+def _load(folder: Path, name: str, array: str) -> np.ndarray:
+    path = folder / f"{name}.{array}.npy"
+    return np.asarray(np.load(path, mmap_mode="r" if array in _MAPPED else None))
 
 
 def _checksum(*arrays: np.ndarray) -> str:

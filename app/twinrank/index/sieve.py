@@ -1,45 +1,62 @@
 """Keyword search within a set of rows, by whichever way costs least."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
 from pyroaring import BitMap
 from tantivy import Query
 
-from twinrank.index.keywords import Keywords
+from twinrank.index.bm25 import Keywords, Scorer, Statistics
+from twinrank.index.dense import DenseIndex
 from twinrank.index.sparse import SparseReader
 from twinrank.index.sparse_schema import TermField, holding, within
 
 SIFTED_SHARE = 1 / 8
 """A scope with this share of the rows, or more, first sifts the best hits of all."""
 MOST_WORK = 500_000
-"""In postings, a few milliseconds' worth. A dearer query is scored in full on a draft alone."""
+"""In permitted postings, a few milliseconds' worth. A dearer query is scored in two passes."""
 
 _POSTINGS_A_PHRASE_CHECK = 10
-_DRAFTED_PER_HIT = 3
+_FIRST_PASS_PER_HIT = 3
 _COMMON_SHARE = 1 / 3
 _FEWEST_SIFTED = 64
+_CANDIDATES_PER_HIT = 1.3
+_SCORED_AT_ONCE = 4096
 
 
 class Sieve:
+    """Its results depend on `statistics` and the rows in scope. Others affect only its speed."""
+
     def __init__(
-        self, reader: SparseReader, permitted: BitMap, restriction: Callable[[], Query]
+        self,
+        reader: SparseReader,
+        index: DenseIndex,
+        statistics: Statistics,
+        rows: BitMap,
+        restriction: Callable[[], Query],
     ) -> None:
-        """`restriction` builds the query that matches exactly the permitted rows."""
-        self._reader = reader
-        self._permitted = permitted
-        self._share = len(permitted) / (reader.size or 1)
+        """`restriction` builds the query that matches exactly `rows`."""
+        self._reader, self._index, self._statistics = reader, index, statistics
+        self._rows = rows
+        self._share = len(rows) / (reader.size or 1)
         self._restriction = cache(restriction)
 
     def search(self, keywords: Keywords, limit: int) -> dict[int, float]:
         """BM25 scores by row, best first."""
-        holders = {term: self._reader.frequency("body", term) for term in keywords.terms}
+        holders = {term: self._statistics.frequency("body", term) for term in keywords.terms}
         # A phrase is checked wherever its rarer term occurs.
         checks = sum(min(holders.get(a, 0), holders.get(b, 0)) for a, b, _ in keywords.pairs)
         if sum(holders.values()) + checks * _POSTINGS_A_PHRASE_CHECK <= MOST_WORK:
-            return self._top(keywords.query, limit)
-        draft = self._draft(holders, limit * _DRAFTED_PER_HIT)
-        return self._reader.top(keywords.scoring(draft), limit)
+            return self._best(keywords, limit)
+        rows = np.array(sorted(self._first_pass(holders, limit * _FIRST_PASS_PER_HIT)), np.int64)
+        return self._index.best(rows, self._scorer(keywords).scores(rows), limit)
+
+    def scores(self, keywords: Keywords, rows: list[int]) -> dict[int, float]:
+        ascending = sorted(rows)
+        scores = self._scorer(keywords).scores(np.array(ascending, np.int64))
+        return dict(zip(ascending, scores.tolist(), strict=True))
 
     def holders(self, field: TermField, term: str, limit: int) -> list[int]:
         known = self._reader.frequency(field, term)
@@ -49,15 +66,35 @@ class Sieve:
         known = self._reader.frequency(field, term)
         return self._reader.count(self._restricted(holding(field, term))) if known else 0
 
-    def _draft(self, holders: dict[str, int], limit: int) -> list[int]:
+    def _scorer(self, keywords: Keywords) -> Scorer:
+        return Scorer(keywords, self._statistics, self._index)
+
+    def _first_pass(self, holders: dict[str, int], limit: int) -> list[int]:
         """The best rows by single terms. The commonest have most postings and least weight."""
-        most = self._reader.size * _COMMON_SHARE
+        most = self._statistics.size * _COMMON_SHARE
         telling = [term for term, count in holders.items() if 0 < count <= most]
         if 1 < len(telling) < len(holders):
-            rows = self._top(Keywords(telling).query, limit)
+            rows = self._best(Keywords(telling), limit)
             if len(rows) == limit:
                 return list(rows)
-        return list(self._top(Keywords(list(holders)).query, limit))
+        return list(self._best(Keywords(list(holders)), limit))
+
+    def _best(self, keywords: Keywords, limit: int) -> dict[int, float]:
+        """Draws candidates until no other row could reach, or tie with, the last of the best."""
+        scorer = self._scorer(keywords)
+        query = scorer.upper_bound(self._reader)
+        asked = math.ceil(limit * _CANDIDATES_PER_HIT)
+        while True:
+            bounds = self._top(query, asked)
+            rows = np.sort(np.fromiter(bounds, np.int64))
+            blocks = np.split(rows, range(_SCORED_AT_ONCE, len(rows), _SCORED_AT_ONCE))
+            scores = np.concatenate([scorer.scores(block) for block in blocks])
+            best = self._index.best(rows[scores > 0], scores[scores > 0], limit)
+            if len(bounds) < asked or (
+                len(best) == limit and min(best.values()) > min(bounds.values())
+            ):
+                return best
+            asked *= 3
 
     def _top(self, query: Query, limit: int) -> dict[int, float]:
         if SIFTED_SHARE <= self._share < 1:
@@ -65,7 +102,7 @@ class Sieve:
             # of all rows hold enough permitted ones, those are exactly what it would have found.
             asked = max(int(2 * limit / self._share), _FEWEST_SIFTED)
             hits = self._reader.top(query, asked)
-            kept = [hit for hit in hits.items() if hit[0] in self._permitted]
+            kept = [hit for hit in hits.items() if hit[0] in self._rows]
             if len(kept) >= limit or len(hits) < asked:
                 return dict(kept[:limit])
         return self._reader.top(self._restricted(query), limit)

@@ -1,9 +1,8 @@
 """Both indexes at one moment, and the only way to read them: through a scope."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +12,17 @@ from tantivy import Query
 from twinrank.domain.conditions import Condition, has
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
+from twinrank.index.bm25 import Keywords, Statistics
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex, Resolved
-from twinrank.index.keywords import Keywords
 from twinrank.index.sieve import Sieve
 from twinrank.index.sparse import SparseReader
+from twinrank.index.term_vectors import Field
 from twinrank.store.collections import Generation
 
 LANGUAGE_FIELD = "language"
+
+_CACHED_TERMS = 1024
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Snapshot:
     sparse: SparseReader
     dense: DenseIndex
 
+    @cached_property
+    def holders(self) -> Callable[[Field, str], BitMap]:
+        """The rows that have a term. They are the same for every caller, so they can be kept."""
+        return lru_cache(_CACHED_TERMS)(self.dense.holders)
+
 
 class Scope:
     """The passages of a snapshot that meet a condition. No other passage leaves it."""
@@ -42,15 +49,22 @@ class Scope:
         permitted: BitMap,
         conditions: tuple[Resolved, ...],
         dropped: BitMap,
+        statistics: Statistics,
     ) -> None:
         self._snapshot = snapshot
         self._permitted = permitted
         self._conditions = conditions
         self._dropped = dropped
+        self._statistics = statistics
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Scope":
-        return cls(snapshot, snapshot.live, (), BitMap())
+    def of(cls, snapshot: Snapshot, rules: Condition) -> "Scope":
+        """All that `rules` permit. BM25's statistics count just that, however it is narrowed."""
+        resolved = snapshot.facts.resolve(rules)
+        rows = snapshot.facts.rows(resolved, snapshot.live)
+        conditions = (resolved,) if len(rows) < len(snapshot.live) else ()
+        statistics = Statistics(snapshot.dense, snapshot.holders, rows)
+        return cls(snapshot, rows, conditions, BitMap(), statistics)
 
     def where(self, condition: Condition) -> "Scope":
         """A scope can be narrowed, and never widened."""
@@ -59,7 +73,9 @@ class Scope:
         rows = facts.rows(resolved, self._permitted)
         if len(rows) == len(self._permitted):
             return self
-        return Scope(self._snapshot, rows, (*self._conditions, resolved), self._dropped)
+        return Scope(
+            self._snapshot, rows, (*self._conditions, resolved), self._dropped, self._statistics
+        )
 
     def without_passages(self, passage_ids: Iterable[str]) -> "Scope":
         rows = (row for row in map(self.row_of_passage, passage_ids) if row is not None)
@@ -76,7 +92,13 @@ class Scope:
     def _without(self, rows: BitMap) -> "Scope":
         if not rows:
             return self
-        return Scope(self._snapshot, self._permitted - rows, self._conditions, self._dropped | rows)
+        return Scope(
+            self._snapshot,
+            self._permitted - rows,
+            self._conditions,
+            self._dropped | rows,
+            self._statistics,
+        )
 
     def values(self, field: str) -> list[str]:
         """Every value of a field, in this scope or not."""
@@ -89,6 +111,9 @@ class Scope:
     def __len__(self) -> int:
         return len(self._permitted)
 
+    def __contains__(self, row: int) -> bool:
+        return row in self._permitted
+
     @cached_property
     def languages(self) -> list[str]:
         """Those of its passages, the commonest first."""
@@ -99,18 +124,16 @@ class Scope:
         }
         return sorted(filter(counts.get, counts), key=lambda language: -counts[language])
 
-    def rarity(self, term: str) -> float:
-        """BM25's weight for a term, or 0 if no passage has it. It counts hidden passages too."""
-        sparse = self._snapshot.sparse
-        holders = min(sparse.frequency("body", term), sparse.size)
-        return math.log1p((sparse.size - holders + 0.5) / (holders + 0.5)) if holders else 0.0
+    def idf(self, term: str) -> float:
+        """BM25's weight for a term, or 0 if no permitted passage has it."""
+        return self._statistics.idf("body", term)
 
     def language_of(self, row: int) -> str:
         facts, just_it = self._snapshot.facts, BitMap([row])
         return next(x for x in self.languages if facts.rows(has((LANGUAGE_FIELD, x)), just_it))
 
     def has_term(self, term: str) -> bool:
-        return bool(self._sieve.holders("body", term, 1))
+        return self._permitted.intersect(self._snapshot.holders("body", term))
 
     def word_counts(self, words: Iterable[str]) -> dict[str, int]:
         """How many passages spell each word, for those that some do."""
@@ -130,9 +153,9 @@ class Scope:
     def _document_rows(self, document_id: str) -> BitMap:
         return self._snapshot.facts.rows_of(document_id) & self._snapshot.live
 
-    def keyword_scores(self, keywords: Keywords, rows: Sequence[int]) -> dict[int, float]:
+    def keyword_scores(self, keywords: Keywords, rows: list[int]) -> dict[int, float]:
         """BM25 for rows that came from this scope."""
-        return self._snapshot.sparse.top(keywords.scoring(rows), len(rows)) if rows else {}
+        return self._sieve.scores(keywords, rows)
 
     def keyword_search(self, keywords: Keywords, limit: int) -> dict[int, float]:
         return self._rechecked(self._sieve.search(keywords, limit))
@@ -161,7 +184,10 @@ class Scope:
     @cached_property
     def _sieve(self) -> Sieve:
         restriction = partial(_restriction, self._conditions, self._dropped)
-        return Sieve(self._snapshot.sparse, self._permitted, restriction)
+        snapshot = self._snapshot
+        return Sieve(
+            snapshot.sparse, snapshot.dense, self._statistics, self._permitted, restriction
+        )
 
     def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
         """Both engines have filtered already. This is the second lock on the door."""

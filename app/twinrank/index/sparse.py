@@ -1,12 +1,14 @@
 """The Tantivy index: BM25, identifiers, and the text of the passages."""
 
 import json
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import tantivy
@@ -15,6 +17,7 @@ from tantivy import Query
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.sparse_schema import SCHEMA, TermField, of_rows
+from twinrank.index.term_vectors import Field
 
 _WRITER_HEAP_BYTES = 48_000_000
 
@@ -30,19 +33,51 @@ def _engine_errors() -> Iterator[None]:
         raise Unavailable(f"the keyword index failed: {error}", code="index_failed") from error
 
 
+@dataclass(frozen=True)
+class FieldStatistics:
+    """What Tantivy's BM25 goes by. It counts hidden and lately deleted passages."""
+
+    passages: int
+    average_length: float
+
+    def idf(self, holders: int) -> float:
+        """In single precision, as Tantivy has it, since that matters for the commonest terms."""
+        odds = (self.passages - holders + 0.5) / (holders + 0.5)
+        return math.log(np.float32(1 + odds)) or odds
+
+
+def _explained(explanation: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """Each figure of an explanation, under the name that begins its description."""
+    yield explanation["description"].partition(",")[0], explanation["value"]
+    for detail in explanation.get("details", ()):
+        yield from _explained(detail)
+
+
 class SparseReader:
     """The index as it was at one commit."""
 
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
+        self._statistics: dict[Field, FieldStatistics] = {}
 
     @property
     def size(self) -> int:
         return self._searcher.num_docs
 
-    def frequency(self, field: TermField, term: str) -> int:
+    def frequency(self, field: TermField | Field, term: str) -> int:
         """Passages with the term, hidden and lately deleted ones included."""
         return self._searcher.doc_freq(field, term)
+
+    def field_statistics(self, field: Field, term: str) -> FieldStatistics:
+        """Tantivy tells them only when it explains a score, so `term` must be in some passage."""
+        if field not in self._statistics:
+            query = Query.term_query(SCHEMA, field, term, "freq")
+            with _engine_errors():
+                [(_, address)] = self._searcher.search(query, 1, count=False).hits
+                explanation = query.explain(self._searcher, address).to_json()
+            figures = dict(_explained(json.loads(explanation)))
+            self._statistics[field] = FieldStatistics(int(figures["N"]), figures["avgdl"])
+        return self._statistics[field]
 
     def count(self, query: Query) -> int:
         with _engine_errors():

@@ -12,6 +12,7 @@ from tantivy import Occur, Query
 from twinrank.domain.conditions import AllOf, AnyOf, Between, Fact, HasAny, Measure, Not
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.facts import Resolved
+from twinrank.index.term_vectors import Analysed
 from twinrank.text.analysis import terms, vocabulary
 from twinrank.text.identifiers import family_of, identifier_keys
 from twinrank.text.markup import indexed_text
@@ -60,20 +61,26 @@ def _measure_point(field: str, number: float) -> str:
     return IPv6Address(prefix + sortable.to_bytes(8)).exploded
 
 
+def analysed(text: str, context: str, language: str) -> Analysed:
+    """`text` is a passage's indexed text, which begins with its context."""
+    return Analysed(terms(text, language), len(terms(context, language)))
+
+
 def entries(
     passages: Iterable[tuple[int, StoredPassage]], facts: set[Fact], measures: set[Measure]
-) -> Iterable[tantivy.Document]:
-    """The index entries of one document's passages."""
+) -> Iterable[tuple[tantivy.Document, Analysed]]:
+    """The index entries of one document's passages, and their terms."""
     fact_terms = [_fact_term(*fact) for fact in facts]
     points = [_measure_point(*measure) for measure in measures]
     for row, passage in passages:
         text = indexed_text(passage.context, passage.text)
+        held = analysed(text, passage.context, passage.language)
         entry = tantivy.Document()
         entry.add_integer("row", row)
         entry.add_text("document", passage.document_id)
         entry.add_text("id", passage.passage_id)
-        entry.add_text("body", " ".join(terms(text, passage.language)))
-        entry.add_text("heading", " ".join(terms(passage.context, passage.language)))
+        entry.add_text("body", " ".join(held.body))
+        entry.add_text("heading", " ".join(held.heading))
         entry.add_text("words", " ".join(vocabulary(text)))
         keys = identifier_keys(text)
         entry.add_text("identifiers", " ".join(keys | set(filter(None, map(family_of, keys)))))
@@ -82,7 +89,7 @@ def entries(
             entry.add_text("facts", term)
         for point in points:
             entry.add_ip_addr("measures", point)
-        yield entry
+        yield entry, held
 
 
 def holding(field: TermField, term: str) -> Query:

@@ -23,8 +23,11 @@ class Translations:
         if translation_of and translation_of not in self._numbers:
             self._numbers[translation_of] = len(self._numbers)
             self._articles.add(self._numbers[translation_of], list(original - BitMap(rows)))
-        if (number := self._numbers.get(translation_of or document_id)) is not None:
-            self._articles.add(number, rows)
+        # A translation that has translations of its own counts in both articles, whichever of
+        # them was loaded first.
+        for article in {translation_of or document_id, document_id}:
+            if article in self._numbers:
+                self._articles.add(self._numbers[article], rows)
 
     def superseded(self, tiers: Sequence[BitMap]) -> BitMap:
         """The rows whose article is also in an earlier tier."""

@@ -20,6 +20,6 @@ def highlights(question: Question, passage: StoredPassage) -> Highlights:
     found: dict[int, set[str]] = defaultdict(set)
     for start, _, term in matches:
         found[bisect_right(starts, start) - 1].add(word_of_term[term])
-    # By length rather than rarity, whose statistics count hidden passages.
+    # Longer words tend to say more.
     best = max(found, key=lambda place: sum(map(len, found[place])))
     return Highlights(terms=[(start, end) for start, end, _ in matches], sentence=sentences[best])

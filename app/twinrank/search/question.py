@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import regex
 
-from twinrank.index.keywords import Keywords
+from twinrank.index.bm25 import Keywords
 from twinrank.index.snapshot import Scope
 from twinrank.search.focus import focus
 from twinrank.search.identifier_rule import Mention, find_mentions
@@ -27,7 +27,7 @@ class Word:
     text: str
     terms: frozenset[str]
     """Its entries in the index: one for each language in scope, and its synonyms'."""
-    rarity: float
+    idf: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Question:
     @property
     def usual_score(self) -> float:
         """About what BM25 gives an answer. It grows with the query, but more slowly."""
-        return _USUAL_SCORE * math.sqrt(sum(word.rarity for word in self.words) or 1)
+        return _USUAL_SCORE * math.sqrt(sum(word.idf for word in self.words) or 1)
 
     def coverage(self, held: set[str]) -> float:
         """The share of its words among the terms that a passage holds."""
@@ -82,13 +82,13 @@ class _Reader:
 
     def _analysed(self, word: str) -> Word:
         stems = frozenset(term(word, language) for language in self._languages)
-        return Word(word, stems, max(map(self._scope.rarity, stems)))
+        return Word(word, stems, max(map(self._scope.idf, stems)))
 
 
 def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Question:
     reader = _Reader(query, scope)
     analysed = reader.meaningful(query)
-    text = focus(query, lambda word: analysed[word].rarity if word in analysed else 0)
+    text = focus(query, lambda word: analysed[word].idf if word in analysed else 0)
 
     # A capital inside a word marks an acronym or a name, unless the customer is shouting.
     runs = (run for run in _PLAIN_WORD.findall(text) if run[1:].islower() or text.isupper())
@@ -108,7 +108,7 @@ def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Q
         added = [word.terms for word in reader.meaningful(" ".join(others)).values()]
         found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
 
-    rarest = sorted(found, key=lambda word: -word.rarity)[:_MOST_WORDS]
+    rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
     keywords = Keywords(sorted({t for word in rarest for t in word.terms}), reader.pairs(text))
     language = reader.language if reader.is_sure else None
     return Question(text, rarest, find_mentions(query, scope), corrections, keywords, language)

@@ -27,7 +27,7 @@ def open_scope(
         caller.confinement,
         valid_at(datetime.now(UTC)),
     )
-    scope = permitted = Scope.of(snapshot).where(AllOf(rules))
+    scope = permitted = Scope.of(snapshot, AllOf(rules))
     warnings = []
     if audience.filter:
         scope = scope.where(parse_filter(audience.filter))

@@ -16,7 +16,7 @@ _WINDOW_WORDS = 90
 
 
 def best_window(question: Question, passage: StoredPassage) -> str:
-    weights = [(word.terms, word.rarity) for word in question.words]
+    weights = [(word.terms, word.idf) for word in question.words]
     window = richest_window(plain_text(passage.text), passage.language, weights, _WINDOW_WORDS)
     return f"{passage.context}\n{window}".strip()
 
