@@ -73,6 +73,11 @@ def translated(site):
         ({"locales": ["fr", "en"], "principals": ["staff"]}, "a.fr b plain"),
         ({"locales": ["de", "en"], "filter": {"locale": {"$prefix": "en"}}}, "a b"),
         ({"locales": ["ja"]}, "plain"),
+        ({"locales": ["en-GB"]}, "a plain"),
+        ({"locales": ["de-AT-1996"]}, "a.at plain"),
+        ({"locales": ["de-LU", "en"]}, "a.de b plain"),
+        ({"locales": ["de-LU", "de-AT"]}, "a.at plain"),
+        ({"locales": ["de-LU", "en", "de"]}, "a b plain"),
     ],
 )
 def test_only_the_best_permitted_translation_is_returned(translated, fields, expected):

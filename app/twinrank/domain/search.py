@@ -39,7 +39,8 @@ class Audience(Strict):
     principals: list[Principal] | None = Field(None, max_length=limits.SEARCH_PRINCIPALS)
     """The identities that access rules are checked against."""
     locales: list[Label] | None = Field(None, max_length=limits.LOCALES)
-    """In order of preference. Of an article's translations, only the best is in scope."""
+    """In order of preference; `en-GB` falls back to `en`. Of an article's translations, only the
+    best is in scope."""
 
 
 class SearchRequest(Audience):

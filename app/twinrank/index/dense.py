@@ -13,6 +13,9 @@ from twinrank.index.segment import KEYS, Segment
 from twinrank.index.term_vectors import Field, TermVectors, term_hash
 
 TAIL_ROWS = 2048
+EXACT_ROWS = 4096
+"""A scope of this many rows, or fewer, is scanned exactly, however many others there are."""
+
 _MERGE_WIDTH = 4
 _LARGEST_MERGE = 300_000
 
@@ -38,7 +41,9 @@ class DenseIndex:
         """Cosines by row, best first."""
         if not self.segments:
             return {}
-        found = [segment.nearest(query, permitted, limit) for segment in self.segments]
+        # A sketch is trained on hidden vectors too, so they have a say in what it overlooks.
+        wanted = len(permitted) if len(permitted) <= EXACT_ROWS else limit
+        found = [segment.nearest(query, permitted, wanted) for segment in self.segments]
         rows, cosines = map(np.concatenate, zip(*found, strict=True))
         return self.best(rows, cosines, limit)
 
@@ -74,7 +79,7 @@ class DenseIndex:
     def _gather(self, rows: NDArray[np.int64], column: str, out: np.ndarray) -> np.ndarray:
         for segment in self.segments:
             inside = (rows >= segment.first_row) & (rows <= segment.last_row)
-            out[inside] = getattr(segment, column)[segment.positions(rows[inside])]
+            out[inside] = getattr(segment, column).take(segment.positions(rows[inside]), axis=0)
         return out
 
     def extended(

@@ -56,6 +56,7 @@ class Scope:
         self._conditions = conditions
         self._dropped = dropped
         self._statistics = statistics
+        self._before_exclusion: Scope | None = None
 
     @classmethod
     def of(cls, snapshot: Snapshot, rules: Condition) -> "Scope":
@@ -79,7 +80,24 @@ class Scope:
 
     def without_passages(self, passage_ids: Iterable[str]) -> "Scope":
         rows = (row for row in map(self.row_of_passage, passage_ids) if row is not None)
-        return self._without(BitMap(rows))
+        scope = self._without(BitMap(rows))
+        if scope is not self:
+            scope._before_exclusion = self.before_exclusion
+        return scope
+
+    @property
+    def before_exclusion(self) -> "Scope":
+        """With the passages that `without_passages` took out. Queries are read against it, so that
+        a second page is scored like the first."""
+        return self if self._before_exclusion is None else self._before_exclusion
+
+    def excludes_holder(self, identifier: str) -> bool:
+        """Whether a passage that `without_passages` took out has the identifier."""
+        if self._before_exclusion is None:
+            return False
+        excluded = sparse_schema.of_rows(list(self._before_exclusion._permitted - self._permitted))
+        holders = sparse_schema.holding("identifiers", identifier)
+        return bool(self._snapshot.sparse.count(sparse_schema.within(holders, excluded)))
 
     def best_translations(self, tiers: Sequence[Condition]) -> "Scope":
         """Of each article, only what is in the first tier that has any of it."""

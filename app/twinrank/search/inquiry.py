@@ -107,7 +107,9 @@ class Inquiry:
         if not self._embedder.knows(self.language):
             closeness = np.full(len(indices), np.nan)
         lifts = self.candidates.lifts[indices]
-        return Evidence(coverage, closeness, ranking.logits[indices], lifts, len(self.scope))
+        return Evidence(
+            coverage, closeness, ranking.logits[indices], lifts, len(self.scope.before_exclusion)
+        )
 
     def _judge(self, reranker: Reranker, indices: Indices) -> Scores:
         unread = indices[np.isnan(self._logits[indices])]

@@ -66,7 +66,7 @@ class Retriever:
         dense_side = self.fan_out.submit(copy_context().run, self._by_meaning, scope, typed)
         synonyms = self.settings.vocabulary.synonyms
         with self.stopwatch.stage("analysis"):
-            questions = [understand(query, scope, synonyms) for query in queries]
+            questions = [understand(query, scope.before_exclusion, synonyms) for query in queries]
         mended = self._start([q.text for q in questions if q.text not in typed.texts])
         by_words = [self._by_words(scope, question) for question in questions]
         nearest = self._by_meaning(scope, mended) | dense_side.result()
@@ -103,7 +103,8 @@ class Retriever:
             return {}, {}
         with self.stopwatch.dispensable("sparse"):
             hits = self._enough(scope, partial(scope.keyword_search, question.keywords))
-            return hits, identifier_rule.lifts(question.mentions, scope)
+            lifts = identifier_rule.lifts(question.mentions, scope)
+            return hits, {row: lift for row, lift in lifts.items() if row in scope}
         return {}, {}
 
     def _enough(self, scope: Scope, search: Callable[[int], Hits]) -> Hits:
