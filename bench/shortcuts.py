@@ -1,9 +1,11 @@
 """What the two approximations for large collections lose, beside the plain searches."""
 
+import math
 import tempfile
 from contextlib import closing
 from pathlib import Path
 from statistics import mean
+from unittest.mock import patch
 
 import numpy as np
 from pyroaring import BitMap
@@ -11,8 +13,12 @@ from pyroaring import BitMap
 from bench.datasets import query_vectors
 from bench.lab import FOUR_SETS, Lab, main, sample, table
 from bench.synthetic import stored_passages
+from twinrank.domain.conditions import EVERYTHING
+from twinrank.index import sieve
+from twinrank.index.dense import DenseIndex
 from twinrank.index.segment import KEYS, Segment
 from twinrank.index.snapshot import Scope
+from twinrank.index.term_vectors import Analysed, TermVectors
 from twinrank.search.question import understand
 from twinrank.service import Service
 from twinrank.settings import Settings
@@ -45,11 +51,15 @@ def sketches(lab: Lab) -> None:
     )
     real = np.array([each["vector"] for page in pages for each in page])
     queries = query_vectors(_queries(lab))
-    whole = Segment(np.array([(row, 0, 0) for row in range(len(real))], KEYS), real)
+    keys = np.array([(row, row, 0) for row in range(len(real))], KEYS)
+    whole = Segment(keys, real, TermVectors.of([Analysed([], 0)] * len(real)))
     every = BitMap(range(len(real)))
     with tempfile.TemporaryDirectory() as folder:
         found, exact = (
-            [segment.nearest(query, every, _DEPTH)[1].tolist() for query in queries]
+            [
+                list(DenseIndex((segment,)).nearest(query, every, _DEPTH).values())
+                for query in queries
+            ]
             for segment in (Segment.seal(Path(folder), [whole], every), whole)
         )
     table(f"FastScan over {len(real):,} real vectors", _HEADER, [_recalls(found, exact)])
@@ -60,12 +70,13 @@ def drafts(lab: Lab) -> None:
     lab.server.stop()
     with closing(Service(Settings(data_dir=lab.work / "twinrank"))) as service:
         snapshot = service.indexes.catch_up(service.collections.record("large"))
-        scope = Scope.of(snapshot)
+        scope = Scope.of(snapshot, EVERYTHING)
         asked = [understand(query, scope, []).keywords for query in _queries(lab)]
         found = [list(scope.keyword_search(each, _DEPTH).values()) for each in asked]
-        exact = [list(snapshot.sparse.top(each.query, _DEPTH).values()) for each in asked]
+        with patch.object(sieve, "MOST_WORK", math.inf):
+            exact = [list(scope.keyword_search(each, _DEPTH).values()) for each in asked]
     lab.server.start()
-    table("Drafted BM25 at 1M", _HEADER, [_recalls(found, exact)])
+    table("Two-pass BM25 at 1M", _HEADER, [_recalls(found, exact)])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from tests.test_search import DEMO_EXAMPLES
 def test_the_demo_examples_are_answerable(demo, query):
     reply = demo.search(query)
     assert reply["answerable"]
-    assert reply["confidence"] == reply["results"][0]["score"]
+    assert reply["confidence"] == max(hit["score"] for hit in reply["results"])
 
 
 @pytest.mark.parametrize("rerank", [True, False])

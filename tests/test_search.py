@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -60,8 +61,7 @@ def test_the_reply_keeps_its_promises(demo, path):
     hits = reply["results"]
     assert len(hits) == 12
     scores = [hit["score"] for hit in hits]
-    assert scores == sorted(scores, reverse=True)
-    assert 0 <= scores[-1] < scores[0] <= 1
+    assert 0 <= scores[-1] < scores[0] <= reply["confidence"] == max(scores) <= 1
     assert scores[0] > 0.5
     for hit in hits:
         start, end = hit["span"]
@@ -77,6 +77,33 @@ def test_the_reply_keeps_its_promises(demo, path):
 def test_a_score_does_not_depend_on_the_limit(demo):
     one, ten = (demo.search("reset my password", limit=n)["results"] for n in (1, 10))
     assert one == ten[:1]
+
+
+def test_each_score_is_the_passages_own(demo):
+    """Without the reranker and the cosine, the estimate goes by the share of words held alone."""
+    rises = 0
+    for question in read_questions(knowledge_base.QUESTIONS)[::4]:
+        options = {"mode": "sparse", "rerank": False, "limit": 10}
+        hits = demo.search(question.query, explain=True, **options)["results"]
+        by_evidence = sorted(hits, key=lambda hit: hit["explain"]["coverage"])
+        scores = [hit["score"] for hit in by_evidence if not hit["explain"]["identifier"]]
+        assert scores == sorted(scores)
+        rises += any(a["score"] < b["score"] for a, b in pairwise(hits))
+        kept = demo.search(question.query, explain=True, min_score=0.5, **options)["results"]
+        assert kept == [hit for hit in hits if hit["score"] >= 0.5]
+    assert rises, "the order never disagreed with the estimates, so nothing was tested"
+
+
+@pytest.mark.parametrize("query", ["ORA-01555 snapshot too old", "refund for a late delivery"])
+def test_a_second_page_is_scored_like_the_first(demo, query):
+    def scores(**fields):
+        hits = demo.search(query, rerank=False, explain=True, **fields)["results"]
+        return {hit["passage_id"]: (hit["score"], hit["explain"]["sparse"]) for hit in hits}
+
+    whole = scores(limit=100)
+    second = scores(exclude=list(whole)[:5])
+    assert len(second) == 5
+    assert second.items() <= whole.items()
 
 
 def test_equal_passages_are_ordered_by_id(site):
@@ -170,7 +197,7 @@ def test_word_order_counts(site):
 
 
 @pytest.mark.parametrize("source", [{}, {"product_line": "store"}])
-def test_a_costly_query_is_drafted_and_keeps_its_scores(demo, monkeypatch, source):
+def test_a_costly_query_takes_two_passes_and_keeps_its_scores(demo, monkeypatch, source):
     def scores():
         options = {"mode": "sparse", "rerank": False, "explain": True, "filter": source}
         shallow = {"retrieval": {"depth": 5}}

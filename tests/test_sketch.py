@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from pyroaring import BitMap
 
+from twinrank.index import dense
+from twinrank.index.dense import DenseIndex
 from twinrank.index.segment import KEYS, SKETCH_ROWS, Segment
+from twinrank.index.sketch import Sketch
+from twinrank.index.term_vectors import Analysed, TermVectors
 
 ROWS = 8 * SKETCH_ROWS
 
@@ -19,12 +23,19 @@ def segment(request, tmp_path_factory):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     # Rows with gaps, so that a row is not mistaken for a position.
     keys = np.array([(100 + 3 * n, n, n) for n in range(ROWS)], KEYS)
-    sealed = Segment.seal(folder, [Segment(keys, vectors)], BitMap(keys["row"]))
+    terms = TermVectors.of([Analysed([], 0)] * ROWS)
+    sealed = Segment.seal(folder, [Segment(keys, vectors, terms)], BitMap(keys["row"]))
     return Segment.open(folder, sealed.name)
 
 
+def nearest(segment, query, permitted, limit):
+    found = DenseIndex((segment,)).nearest(query, permitted, limit)
+    return np.array(list(found)), list(found.values())
+
+
 @pytest.mark.parametrize("share", [1, 0.5, 0.15, 0.01, 0.001])
-def test_it_finds_the_nearest_permitted_rows_with_exact_cosines(segment, share):
+def test_it_finds_the_nearest_permitted_rows_with_exact_cosines(segment, share, monkeypatch):
+    monkeypatch.setattr(dense, "EXACT_ROWS", 0)
     rng, recalls = np.random.default_rng(1), []
     for query in segment.vectors[rng.integers(ROWS, size=20)]:
         passing = rng.random(ROWS) < share
@@ -32,7 +43,7 @@ def test_it_finds_the_nearest_permitted_rows_with_exact_cosines(segment, share):
         exact = dict(zip(segment.keys["row"][passing].tolist(), cosines, strict=True))
         best = sorted(exact, key=exact.get, reverse=True)[:50]
 
-        rows, found = segment.nearest(query, BitMap(exact), 50)
+        rows, found = nearest(segment, query, BitMap(exact), 50)
         assert len(rows) == len(best)
         assert found == pytest.approx([exact[row] for row in rows], abs=1e-5)
         recalls.append(len(set(best) & set(rows.tolist())) / len(best))
@@ -43,6 +54,13 @@ def test_a_broad_filter_that_leaves_out_the_querys_topic_still_fills_the_list(se
     query = segment.vectors[0]
     cosines = segment.vectors @ query
     farther = cosines < np.median(cosines)
-    rows, found = segment.nearest(query, BitMap(segment.keys["row"][farther]), 10)
+    rows, found = nearest(segment, query, BitMap(segment.keys["row"][farther]), 10)
     assert farther[segment.positions(rows)].all()
     assert found == pytest.approx(np.sort(cosines[farther])[::-1][:10], abs=1e-3)
+
+
+def test_a_small_scope_is_exact_however_poor_the_sketch(segment, monkeypatch):
+    monkeypatch.setattr(Sketch, "likeliest", lambda *_: np.empty(0, np.int32))
+    query, some = segment.vectors[0], slice(dense.EXACT_ROWS)
+    _, found = nearest(segment, query, BitMap(segment.keys["row"][some]), 50)
+    assert found == pytest.approx(np.sort(segment.vectors[some] @ query)[::-1][:50], abs=1e-5)

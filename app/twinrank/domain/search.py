@@ -126,7 +126,8 @@ class Answer(Reply):
 
 class Result(IndexedPassage):
     score: float
-    """Estimated relevance from 0 to 1, on one scale in every mode."""
+    """Its estimated relevance from 0 to 1, on one scale in every mode. A later result's may be
+    higher."""
     ranks: Ranks
     queries: list[int]
     """Those that found it: 0 is `query`, 1 the first of `queries`."""
@@ -148,6 +149,7 @@ class SearchReply(Reply):
     answerable: bool
     """False when the results probably do not answer the question: the bot should escalate."""
     confidence: float
+    """The highest `score` among the results."""
     answers: list[Answer] | None = omitted_if_none()
     """With `queries`: the verdict on each, `query` first."""
     context: Context | None = omitted_if_none()

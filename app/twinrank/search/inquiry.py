@@ -78,21 +78,17 @@ class Inquiry:
         return [self._passages[row] for row in rows]
 
     def scores(self, ranking: Ranking, count: int) -> Scores:
-        """The relevance of the first `count` of the ranking. It never rises down the list."""
-        top = ranking.order[: max(count, LEADERS)]
-        unmatched = verdict.unmatched_identifiers(self.question, self.passages(top[:LEADERS]))
-        scores = self.evidence(ranking, top).relevance() * verdict.discount(
-            self.question, unmatched
-        )
-        # The order draws on evidence that the estimates may not, so the two can disagree a little.
-        # The leaders share out their estimates best first, and no later score rises above them.
-        scores[:LEADERS] = np.sort(scores[:LEADERS])[::-1]
-        for place in range(LEADERS, len(scores)):
-            scores[place] = min(scores[place], scores[place - 1] * 0.999)
-        return scores[:count]
+        """The relevance of each of the first `count` of the ranking.
+
+        The order draws on evidence that the estimates do not, so a later one may be higher.
+        """
+        leaders = self.passages(ranking.order[:LEADERS])
+        discount = verdict.discount(self.question, leaders, self.scope)
+        return self.evidence(ranking, ranking.order[:count]).relevance() * discount
 
     def confidence(self, ranking: Ranking) -> float:
-        return float(self.scores(ranking, 1).max(initial=0))
+        """That of a search with the default limit."""
+        return float(self.scores(ranking, LEADERS).max(initial=0))
 
     def forget_passages(self) -> None:
         """Free their text. It is read again if needed."""
