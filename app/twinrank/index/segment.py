@@ -85,7 +85,7 @@ class Segment:
         codes = Sketch.of(vectors).to_bytes() if len(keys) >= SKETCH_ROWS else _NO_CODES
         terms = TermVectors.joined([(part.terms, positions) for part, positions in kept])
         postings = Postings.of(terms, keys["row"])
-        arrays = (
+        arrays: tuple[np.ndarray, ...] = (
             keys,
             vectors,
             codes,

@@ -153,6 +153,11 @@ class Scope:
     def has_term(self, term: str) -> bool:
         return self._permitted.intersect(self._snapshot.holders("body", term))
 
+    def terms_held(self, rows: Sequence[int], terms: Iterable[str]) -> list[set[str]]:
+        """Which of the terms each passage has. `rows` must have come from this scope."""
+        holders = {term: self._snapshot.holders("body", term) for term in terms}
+        return [{term for term in holders if row in holders[term]} for row in rows]
+
     def word_counts(self, words: Iterable[str]) -> dict[str, int]:
         """How many passages spell each word, for those that some do."""
         return {word: count for word in words if (count := self._sieve.count("words", word))}

@@ -17,8 +17,6 @@ from twinrank.search.ranking import Ranking, rerank
 from twinrank.search.relevance import Evidence
 from twinrank.search.stopwatch import Stopwatch
 from twinrank.search.windows import best_window
-from twinrank.text.analysis import terms
-from twinrank.text.markup import indexed_text
 
 LEADERS = 5
 """The passages that a bot gets by default."""
@@ -95,8 +93,9 @@ class Inquiry:
         self._passages.clear()
 
     def evidence(self, ranking: Ranking, indices: Indices) -> Evidence:
-        texts = ((indexed_text(p.context, p.text), p.language) for p in self.passages(indices))
-        coverage = np.array([self.question.coverage(set(terms(*text))) for text in texts])
+        rows = self.candidates.rows[indices].tolist()
+        held = self.scope.terms_held(rows, self.question.keywords.terms)
+        coverage = np.array([self.question.coverage(terms) for terms in held])
         closeness = self.candidates.dense.absolute[indices]
         if self._embedder.multilingual:
             closeness *= _MULTILINGUAL_CLOSENESS
