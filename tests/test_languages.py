@@ -54,3 +54,8 @@ def test_ingest_picks_the_model_that_suits_the_languages(site, cli, tmp_path):
         described = ok(site.http.get(f"/v1/collections/{name}"))
         assert (described["language"], described["embedding_model"]) == (language, model)
     assert Collection(site, "mixed").ids("how do I change my password", mode="dense")[0] == "ru"
+
+
+def test_a_word_that_its_stemmer_erases_does_not_fail_the_search(site):
+    kb = site.collection(doc("el", "ίδια τιμή", language="el"), doc("blank", "?!"))
+    assert kb.ids("ίδια τιμή", mode="sparse") == ["el"]

@@ -63,7 +63,9 @@ def _measure_point(field: str, number: float) -> str:
 
 def analysed(text: str, context: str, language: str) -> Analysed:
     """`text` is a passage's indexed text, which begins with its context."""
-    return Analysed(terms(text, language), len(terms(context, language)))
+    # A stemmer can leave nothing of a word, and Tantivy would not count that as a term.
+    body, heading = (list(filter(None, terms(each, language))) for each in (text, context))
+    return Analysed(body, len(heading))
 
 
 def entries(
