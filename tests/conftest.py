@@ -63,3 +63,10 @@ def postgresql():
         pytest.skip("PostgreSQL is not installed")
     with PostgreSQL() as server:
         yield server
+
+
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def database_url(request):
+    """For a test that starts its own server, and runs on each database."""
+    on_sqlite = request.param == "SQLite"
+    return None if on_sqlite else request.getfixturevalue("postgresql").new_database()

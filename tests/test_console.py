@@ -143,6 +143,18 @@ def test_upload_label_and_evaluate(site, page):
     expect(page.get_by_text("has no document with this id")).to_be_visible()
 
 
+def test_no_label_replaces_another(site, page):
+    kb = site.collection(*(doc(id, f"Refunds {id}", {"locale": "en"}) for id in "ab"))
+    long = "refunds " * 20
+    asked = [(f"{long}a", "", 0), (f"{long}a", "", 1), (f"{long}a", "en", 0), (f"{long}b", "", 0)]
+    for query, locales, place in [*asked, asked[0]]:
+        page.goto(f"{site.home}#/playground?c={kb.name}&q={query}&locales={locales}")
+        page.reload()
+        page.get_by_role("button", name="This is the answer").nth(place).click()
+        expect(page.get_by_text("Added to the set")).to_be_visible()
+    assert ok(site.http.get(f"{kb.path}/labels")) == {"sets": {"default": 4}}
+
+
 def test_markup_in_documents_stays_text(site, page, cli, tmp_path):
     fields = {"title": HOSTILE, "url": "javascript:window.owned=1"}
     kb = site.collection(

@@ -44,3 +44,13 @@ def test_a_sheet_reads_the_same_however_it_was_saved(saved):
 def test_a_bad_file_names_its_cause(name, text, named):
     with pytest.raises(InvalidRequest, match=named):
         read(text, name)
+
+
+@pytest.mark.parametrize(
+    ("locales", "history"),
+    [("en-GB;en", "Hello, Ana;I paid"), ("en-GB, en", '[""Hello, Ana"", ""I paid""]')],
+)
+def test_a_sheet_may_have_every_field_of_a_search(locales, history):
+    sheet = f'query,relevant,locales,history\nrefund,a,"{locales}","{history}"\n'
+    [question] = parse_questions("q.csv", sheet.encode())
+    assert (question.locales, question.history) == (["en-GB", "en"], ["Hello, Ana", "I paid"])

@@ -4,8 +4,12 @@ import pytest
 
 from tests.support import serving
 from tests.test_collections import *
+from tests.test_compaction import *
 from tests.test_documents import *
+from tests.test_labelling import *
+from tests.test_lost_writes import *
 from tests.test_reindex import *
+from tests.test_reused_names import *
 from tests.test_scope_property import *
 from tests.test_sync import *
 from tests.test_trail import *
@@ -14,6 +18,11 @@ from tests.test_trail import *
 del test_searches_are_entered_when_asked_for_and_expire
 del test_little_used_collections_are_closed_and_still_answer
 del test_a_model_that_cannot_be_loaded_is_refused
+del test_no_copy_of_a_row_is_left_in_sqlites_pages
+# These run on both databases already, or need the demo.
+del test_a_checkpoint_of_another_history_is_not_used
+del test_a_set_is_exported_and_imported_whole
+del test_the_demos_examples_show_each_retriever_failing_alone
 
 
 @pytest.fixture(scope="module")

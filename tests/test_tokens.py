@@ -72,6 +72,25 @@ def test_claims_become_principals(kb, issuer):
     problem(kb.ask("guide", issuer.token(groups=[{"name": "support"}])), 403)
 
 
+@pytest.mark.parametrize(
+    "marker",
+    [
+        {"_claim_names": {"groups": "src1"}},
+        {"_claim_names": {"groups": "src1"}, "groups": ["support"]},
+        {"_claim_names": {"realm": "src1"}},
+        {"hasgroups": True},
+        {"hasgroups": "true"},
+    ],
+)
+def test_a_token_whose_claims_are_held_elsewhere_is_refused(kb, issuer, marker):
+    assert problem(kb.ask("guide", issuer.token(**marker)), 403)["code"] == "token_incomplete"
+
+
+def test_a_claim_that_is_not_used_may_be_held_elsewhere(kb, issuer):
+    token = issuer.token(_claim_names={"address": "src1"}, hasgroups=False)
+    assert kb.ids("guide", token, rerank=False) == ["open"]
+
+
 def test_only_configured_claims_grant_a_role_or_a_collection(kb, issuer):
     problem(kb.http.get(kb.at("staff"), headers=issuer.token(realm={"roles": ["admin"]})), 403)
     ok(kb.http.get(kb.at("staff"), headers=issuer.token(realm={"roles": ["x", "kb-editors"]})))

@@ -121,7 +121,7 @@ class Service:
 
     def load_demo(self) -> None:
         admin = self.keys.authenticate(self.admin_key)
-        self.collections.create(admin.actor, demo.COLLECTION, CollectionRequest())
+        self.collections.create(admin, demo.COLLECTION, CollectionRequest())
         record = self.collections.record(demo.COLLECTION)
         self.documents.upsert(admin, record, demo.documents())
         if not self.labelling.sets(record):

@@ -29,7 +29,7 @@ def create_collection(
     request: CollectionRequest | None = None,
 ) -> Collection:
     """Repeating it is harmless; contradicting it is a conflict."""
-    return service.collections.create(caller.actor, collection, request or CollectionRequest())
+    return service.collections.create(caller, collection, request or CollectionRequest())
 
 
 @router.get("/{collection}", dependencies=needs(Action.READ))
@@ -48,5 +48,5 @@ def change_collection(
 
 @router.delete("/{collection}", status_code=204, dependencies=needs(Action.ADMINISTER))
 def delete_collection(service: TheService, caller: TheCaller, collection: CollectionName) -> None:
-    """Removes it with all its documents."""
-    service.collections.delete(caller.actor, collection)
+    """Removes it with all its documents. Other keys that name it lose it, or are revoked."""
+    service.collections.delete(caller, collection)

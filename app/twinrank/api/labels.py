@@ -13,6 +13,7 @@ from twinrank.domain.labels import (
     FeedbackList,
     FeedbackRequest,
     LabelledSets,
+    NewQuestions,
     Questions,
 )
 from twinrank.domain.shapes import NAME_PATTERN, Reply
@@ -34,9 +35,9 @@ def list_sets(service: TheService, collection: CollectionName) -> LabelledSets:
 
 @router.post("/labels/{name}", dependencies=_REVIEW)
 def add_questions(
-    service: TheService, collection: CollectionName, name: SetName, added: Questions
+    service: TheService, collection: CollectionName, name: SetName, added: NewQuestions
 ) -> LabelledSets:
-    """Creates the set if need be. A question with a known id replaces the old one."""
+    """Creates the set if need be. Only a question that gives a known id replaces an old one."""
     record = service.collections.record(collection)
     service.labelling.add(record, name, added.questions)
     return LabelledSets(sets=service.labelling.sets(record))
@@ -77,7 +78,7 @@ def list_feedback(service: TheService, collection: CollectionName) -> FeedbackLi
 def accept_feedback(
     service: TheService, collection: CollectionName, id: str, acceptance: Acceptance
 ) -> LabelledQuestion:
-    """Adds it to a labelled set, with the passage's longest sentence as the answer."""
+    """Adds it to a labelled set, with the sentence that best fits the query as the answer."""
     return service.labelling.accept(service.collections.record(collection), id, acceptance.set)
 
 

@@ -67,8 +67,6 @@ class Keys:
         return Caller(key.id, key)
 
     def create(self, caller: Caller, request: KeyRequest) -> NewKey:
-        if not _covers(caller, request):
-            raise Forbidden("collections: a key cannot make one that reaches more than it does")
         if isinstance(own := caller.grant, Key):
             # A key's own expiry and rate limit bind the keys that it makes.
             if own.expires_at and not (request.expires_at and request.expires_at <= own.expires_at):
@@ -77,7 +75,11 @@ class Keys:
                 raise Forbidden(f"rate_limit: this key's own is {own.rate_limit}; give the same")
         secret = _new_secret()
         with self._database.write() as connection:
-            key = keys.create(connection, request, _hash(secret))
+            # Read again, since a collection may have been deleted while the request was arriving.
+            maker = keys.get(connection, caller.id) if isinstance(own, Key) else own
+            if not (maker and _covers(Caller(caller.id, maker), request)):
+                raise Forbidden("collections: a key cannot make one that reaches more than it does")
+            key = keys.create(connection, request, _hash(secret), caller.id)
             grant = request.model_dump(mode="json", exclude_none=True)
             trail.record(connection, caller.actor, "key", "created", key.id, grant)
         return NewKey(**dict(key), key=secret)

@@ -34,17 +34,19 @@ class Tokens:
         collections = [*oidc.collections, *_values(claims, oidc.collections_claim)]
         if role is None or not collections:
             raise Forbidden("the token's claims give it no role or no collection")
-        principals = [
-            prefix + value
-            for claim, prefix in oidc.principals.items()
-            for value in _values(claims, claim)
-        ]
+        principals = None
+        if role in ("search", "write"):
+            principals = [
+                prefix + value
+                for claim, prefix in oidc.principals.items()
+                for value in _values(claims, claim)
+            ]
         try:
             grant = Grant(
                 name=claims["sub"],
                 role=role,
                 collections=collections,
-                principals=principals if role in ("search", "write") else None,
+                principals=principals,
             )
         except ValidationError as error:
             raise Forbidden(
@@ -75,6 +77,12 @@ def _values(claims: Mapping[str, Any], name: str | None) -> list[str]:
     """A claim as a list of text. `a.b` is a claim of that name, else `b` inside `a`."""
     if name is None:
         return []
+    if _is_held_elsewhere(claims, name):
+        raise Forbidden(
+            f"the token says that its claim {name} is held elsewhere, as happens when a user has "
+            "too many groups; have the issuer or the gateway put the values in the token",
+            code="token_incomplete",
+        )
     value: Any = claims
     for part in [name] if name in claims else name.split("."):
         value = value.get(part) if isinstance(value, Mapping) else None
@@ -85,3 +93,13 @@ def _values(claims: Mapping[str, Any], name: str | None) -> list[str]:
         # Leaving it out could drop a principal that a `deny` rule names.
         raise Forbidden(f"the token's claim {name} is neither text nor a list of text")
     return list(map(str, values))
+
+
+def _is_held_elsewhere(claims: Mapping[str, Any], name: str) -> bool:
+    """OIDC's aggregated and distributed claims (Core, 5.6.2), and Entra's `hasgroups`."""
+    if name == "groups" and claims.get("hasgroups") not in (None, False, "false"):
+        return True
+    elsewhere = claims.get("_claim_names") or {}
+    if not isinstance(elsewhere, Mapping):
+        raise Forbidden("the token's claim _claim_names is not an object")
+    return name in elsewhere or name.partition(".")[0] in elsewhere

@@ -1,7 +1,8 @@
 """Reads the audit trail, and enters what no other transaction does: searches and profiles."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from twinrank.auth.caller import Caller
 from twinrank.domain.keys import ALL_COLLECTIONS
@@ -12,6 +13,7 @@ from twinrank.domain.trail import TrailPage, TrailQuery
 from twinrank.settings import Settings
 from twinrank.store import trail
 from twinrank.store.database import Database
+from twinrank.text.quotations import word_runs
 
 
 class Trail:
@@ -30,17 +32,29 @@ class Trail:
         action: str,
         subject: str,
         audience: Audience,
-        passages: Iterable[IndexedPassage],
-        **private: object,
+        passages: Sequence[IndexedPassage],
+        **private: Any,
     ) -> None:
         """Enter a search or a passage read, if the operator asks. `private` holds query text."""
         if self._settings.search_trail == "off":
             return
-        detail = {
+        detail: dict[str, Any] = {
             "principals": sorted(caller.principals(audience.principals)),
             "filter": audience.filter,
             "passages": [[each.document_id, each.passage_id] for each in passages],
-        } | (private if self._settings.search_trail == "queries" else {})
+        }
+        if private and self._settings.search_trail == "queries":
+            detail |= private
+            # Compaction cannot tell this later, when the passage's text is gone.
+            asked = word_runs("\n".join([private["query"], *private["queries"]]))
+            if asked and (
+                quoted := [
+                    each.passage_id
+                    for each in passages
+                    if asked & word_runs(f"{each.title}\n{each.text}")
+                ]
+            ):
+                detail["quoted"] = quoted
         with self._database.write_rows() as connection:
             trail.record(connection, caller.actor, "search", action, subject, detail, collection)
 

@@ -7,7 +7,7 @@ import typer
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag
-from twinrank.cli.output import print_json, print_table
+from twinrank.cli.output import print_json, print_table, printable
 from twinrank.client import Client
 from twinrank.domain.errors import NotFound
 from twinrank.domain.evaluation import LabelledQuestion
@@ -54,9 +54,21 @@ def import_set(
     name: SetOption = DEFAULT_SET,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add questions to a set. One with a known id replaces the old one."""
+    """Add questions to a set. Only one that gives a known id replaces an old one."""
+    from twinrank.quality.labels import read_new_questions
+
     with connect() as client:
-        client.add_questions(collection, name, questions_from(client, collection, str(file)))
+
+        def stored() -> dict[str, LabelledQuestion]:
+            exists = name in client.labelled_sets(collection)
+            return {each.id: each for each in client.questions(collection, name)} if exists else {}
+
+        before = stored()
+        client.add_questions(collection, name, read_new_questions(file))
+        after = stored()
+    replaced = [key for key, question in before.items() if after.get(key) != question]
+    told = f"Added {len(after.keys() - before):,} questions, and replaced {len(replaced):,} by id"
+    typer.echo(printable(f"{told}: {', '.join(replaced)}" if replaced else f"{told}."), err=True)
     list_sets(collection, as_json)
 
 

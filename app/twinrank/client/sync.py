@@ -184,9 +184,12 @@ class Client:
             Call(Questions, "GET", path("collections", collection, "labels", name))
         ).questions
 
-    def add_questions(self, collection: str, name: str, questions: list[LabelledQuestion]) -> None:
+    def add_questions(
+        self, collection: str, name: str, questions: Sequence[LabelledQuestion]
+    ) -> None:
+        """A `NewQuestion` may leave its id out, and then replaces no other."""
         route = path("collections", collection, "labels", name)
-        self._do(Call(LabelledSets, "POST", route, body(Questions(questions=questions))))
+        self._do(Call(LabelledSets, "POST", route, {"questions": list(map(body, questions))}))
 
     # Jobs
 

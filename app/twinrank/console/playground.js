@@ -92,8 +92,8 @@ function answer(collection, question, reply, named) {
     ...reply.warnings,
   ];
   const label = async (relevant, quoted) => {
-    const id = `${question.query} ${question.principals ?? ""} ${JSON.stringify(question.filter) ?? ""}`.trim();
-    await post(within(collection, "labels", "default"), { questions: [{ ...question, id: [...id].slice(0, 120).join(""), relevant, answer: quoted }] });
+    // A question without an id replaces no other label.
+    await post(within(collection, "labels", "default"), { questions: [{ ...question, relevant, answer: quoted }] });
     return "Added to the set";
   };
   return card(

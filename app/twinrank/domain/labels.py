@@ -2,17 +2,27 @@
 
 from datetime import datetime
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from twinrank.domain import limits
+from twinrank.domain.documents import DocumentId
 from twinrank.domain.evaluation import LabelledQuestion
-from twinrank.domain.search import Audience, QueryText
+from twinrank.domain.search import Audience, History, QueryText
 from twinrank.domain.shapes import Label, Name, Reply, Strict
 
 DEFAULT_SET = "default"
 
 
 class Questions(Strict):
+    questions: list[LabelledQuestion] = Field(max_length=limits.QUESTIONS)
+
+
+class NewQuestion(LabelledQuestion):
+    id: DocumentId = Field(default_factory=str)
+    """Left out, the question replaces none, and is added unless the set has the same one."""
+
+
+class NewQuestions(Strict):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -25,7 +35,16 @@ class Questions(Strict):
         }
     )
 
-    questions: list[LabelledQuestion] = Field(max_length=limits.QUESTIONS)
+    questions: list[NewQuestion] = Field(max_length=limits.QUESTIONS)
+
+    @field_validator("questions")
+    @classmethod
+    def _one_for_each_id(cls, questions: list[NewQuestion]) -> list[NewQuestion]:
+        first: dict[str, NewQuestion] = {}
+        for each in questions:
+            if each.id and first.setdefault(each.id, each) != each:
+                raise ValueError(f"two different questions have the id {each.id!r}; use it once")
+        return questions
 
 
 class LabelledSets(Reply):
@@ -49,6 +68,7 @@ class FeedbackRequest(Audience):
 
     search_id: Label
     query: QueryText
+    history: History = Field(default_factory=list)
     passage_id: Label
     helpful: bool
 

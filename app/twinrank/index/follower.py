@@ -16,7 +16,7 @@ from twinrank.index.replay import Replayer
 from twinrank.index.segment import Segment
 from twinrank.index.snapshot import Snapshot
 from twinrank.store import collections
-from twinrank.store.collections import CollectionRecord
+from twinrank.store.collections import CollectionRecord, Position
 from twinrank.store.database import Database
 
 _WRITER_IDLE_SECONDS = 2
@@ -35,7 +35,7 @@ class Follower:
         self._lock = threading.Lock()
         self._replayer = Replayer(self._folder)
         self._published: tuple[CollectionRecord, Snapshot] | None = None
-        self._unacknowledged = range(0)
+        self._unacknowledged: tuple[Position, Position] | None = None
         self._catching_up: Future[Snapshot] | None = None
         self._rested_at: CollectionRecord | None = None
         self.last_use = 0.0
@@ -47,29 +47,25 @@ class Follower:
 
     def snapshot(self, now: CollectionRecord) -> Snapshot:
         """One that has every acknowledged update and delete, given the collection as just read."""
-        self.last_use = time.monotonic()
-        deadline = self.last_use + (_CATCH_UP_SECONDS if self._published else _FIRST_LOAD_SECONDS)
+        self.last_use = start = time.monotonic()
+        if current := self._holding(now):
+            if not self._is_like(now):
+                self.follow(now)
+            return current
         while True:
-            # Read in this order. A write of our own that is still being indexed has not been
-            # acknowledged, so a search need not wait for it.
-            ours, published = self._unacknowledged, self._published
-            safe = None
-            if published and published[0].epoch == now.epoch:
-                sequence = published[1].sequence
-                if sequence >= now.head or (
-                    ours and sequence + 1 >= ours.start and now.head in ours
-                ):
-                    if not self._is_like(now):
-                        self.follow(now)
-                    return published[1]
-                safe = published[1] if sequence >= now.last_revision else None
+            # A snapshot that seems ahead was either made since the caller read the collection, or
+            # holds writes that the store has lost. Only the store can tell which.
+            now, confirmed = self._confirmed(now)
+            if confirmed and confirmed.sequence >= now.head:
+                return confirmed
             attempt = self._in_background()
+            deadline = start + (_CATCH_UP_SECONDS if confirmed else _FIRST_LOAD_SECONDS)
             finished = wait([attempt], max(0, deadline - time.monotonic())).done
             if finished and not attempt.exception():
                 continue
             # Only new documents would be missing from it.
-            if safe:
-                return safe
+            if confirmed and confirmed.sequence >= now.last_revision:
+                return confirmed
             raise (finished and attempt.exception()) or Unavailable(
                 "the index is catching up; try again", code="index_behind"
             )
@@ -77,7 +73,7 @@ class Follower:
     def follow(self, now: CollectionRecord) -> None:
         """Start catching up, if there is anything to catch up with."""
         if published := self._published:
-            behind = not self._is_like(now) or published[1].sequence < now.head
+            behind = not self._is_like(now) or published[0].position != now.position
         else:
             behind = now != self._rested_at
         if behind:
@@ -95,14 +91,13 @@ class Follower:
             self._catch_up()
             try:
                 with self._database.write() as connection:
-                    first = collections.refresh(connection, self._collection).head + 1
+                    before = collections.refresh(connection, self._collection).position
                     yield connection
-                    self._unacknowledged = range(
-                        first, collections.refresh(connection, self._collection).head + 1
-                    )
+                    after = collections.refresh(connection, self._collection).position
+                    self._unacknowledged = before, after
                 self._catch_up()
             finally:
-                self._unacknowledged = range(0)
+                self._unacknowledged = None
 
     def maintain(self) -> bool:
         """Close an idle writer, and make one merge if any is due. Returns whether it made one."""
@@ -162,6 +157,32 @@ class Follower:
             then and (origin_of(then), then.generation.id) == (origin_of(now), now.generation.id)
         )
 
+    def _holding(self, now: CollectionRecord) -> Snapshot | None:
+        """The snapshot, if it is of just this state of the store. That takes no read."""
+        # Read in this order. A write of our own that is still being indexed has not been
+        # acknowledged, so a search need not wait for it.
+        ours, published = self._unacknowledged, self._published
+        if not published or published[0].epoch != now.epoch:
+            return None
+        position = published[0].position
+        return (
+            published[1] if position == now.position or ours == (position, now.position) else None
+        )
+
+    def _confirmed(self, asked: CollectionRecord) -> tuple[CollectionRecord, Snapshot | None]:
+        """The state to catch up with, and the snapshot unless it holds writes that were lost."""
+        published = self._published
+        with self._database.read() as connection:
+            now = collections.refresh(connection, self._collection)
+
+            def stands(state: CollectionRecord) -> bool:
+                same_epoch = state.epoch == now.epoch
+                return same_epoch and collections.has_passed(connection, now, state.position)
+
+            # Keeping to the caller's state lets a search finish while writes go on.
+            target = asked if stands(asked) else now
+            return target, published[1] if published and stands(published[0]) else None
+
     def _in_background(self) -> Future[Snapshot]:
         attempt = self._catching_up
         if attempt is None or attempt.done():
@@ -172,6 +193,8 @@ class Follower:
         try:
             with self._database.read() as connection:
                 now = collections.refresh(connection, self._collection)
+                if not collections.has_passed(connection, now, self._folder.reached):
+                    self._published = None
                 if not (self._published and self._is_like(now)):
                     snapshot = self._replayer.open(connection, now)
                 elif (snapshot := self._published[1]).sequence < now.head:

@@ -55,9 +55,9 @@ class Indexes:
         for collection_id in list(self._lately_written)[:-_OPEN_WRITERS]:
             self._lately_written.pop(collection_id, follower).close_writer()
 
-    def require_room(self) -> None:
+    def require_room(self, more_bytes: int = 0) -> None:
         """New content is refused while there is still room to index a revocation or a delete."""
-        if shutil.disk_usage(self._root).free < _SPARE_BYTES:
+        if shutil.disk_usage(self._root).free < _SPARE_BYTES + more_bytes:
             raise Unavailable(
                 "the disk is nearly full; free some space", code="disk_full", retry_after=60
             )

@@ -57,7 +57,7 @@ class Replayer:
 
     def _reopen(self, connection: sa.Connection, now: CollectionRecord) -> Snapshot:
         builder = self._builder(connection, now)
-        sequence, builder.dense = self._folder.restore(now)
+        sequence, builder.dense = self._folder.restore(connection, now)
         self._sparse = SparseIndex(self._folder.sparse)
         unsealed = {}
         for document, language, rows in documents.outlines(connection, now, sequence):
@@ -81,6 +81,7 @@ class Replayer:
     def _apply(
         self, connection: sa.Connection, now: CollectionRecord, builder: Builder, since: int
     ) -> Snapshot:
+        self._folder.begin_update(now.position)
         self._sparse = self._sparse or SparseIndex(self._folder.sparse)
         if changed := documents.changed_since(connection, now, since):
             builder.replace(self._sparse, changed, _pages(connection, now, changed))

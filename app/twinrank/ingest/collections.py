@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from twinrank.auth.caller import Caller
 from twinrank.domain.access import Access
 from twinrank.domain.collections import (
     Chunking,
@@ -21,7 +22,7 @@ from twinrank.models.base import ModelCard
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
 from twinrank.settings import Settings
-from twinrank.store import collections, trail
+from twinrank.store import collections, keys, trail
 from twinrank.store.collections import CollectionRecord, Generation
 from twinrank.store.database import Database
 from twinrank.text.languages import ENGLISH, primary_tag
@@ -54,7 +55,7 @@ class Collections:
         with self._database.read() as connection:
             return collections.describe(connection, record)
 
-    def create(self, actor: str, name: str, request: CollectionRequest) -> Collection:
+    def create(self, caller: Caller, name: str, request: CollectionRequest) -> Collection:
         """Repeating a request is harmless; contradicting an earlier one is a conflict."""
         with self._database.read() as connection:
             record = collections.find(connection, name)
@@ -64,7 +65,8 @@ class Collections:
             with self._database.write() as connection:
                 if (record := collections.find(connection, name)) is None:
                     record = collections.create(connection, name, settings, generation)
-                    _enter(connection, actor, "created", name, settings.model_dump())
+                    _enter(connection, caller.actor, "created", name, settings.model_dump())
+                    keys.collection_created(connection, name, caller.id, caller.actor)
         for field, asked in request:
             stored = getattr(record.settings, field)
             if asked is not None and asked != stored:
@@ -92,11 +94,12 @@ class Collections:
             record = collections.change_settings(connection, record, settings)
         return self.describe(record)
 
-    def delete(self, actor: str, name: str) -> None:
+    def delete(self, caller: Caller, name: str) -> None:
         with self._database.write() as connection:
             record = collections.get(connection, name)
+            _enter(connection, caller.actor, "deleted", name, {})
             collections.delete(connection, record)
-            _enter(connection, actor, "deleted", name, {})
+            keys.collection_deleted(connection, name, caller.id, caller.actor)
         self._indexes.drop(record.id)
 
     def generation_after(self, record: CollectionRecord, request: ReindexRequest) -> Generation:

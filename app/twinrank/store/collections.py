@@ -1,15 +1,26 @@
 """Collections, their counters and their generations of vectors."""
 
+import secrets
 import uuid
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from twinrank.domain.collections import Collection, CollectionSettings
 from twinrank.domain.errors import NotFound
-from twinrank.store.schema import collections, documents, generations
+from twinrank.store.schema import collections, documents, generations, past_heads
+
+# A follower that is further behind than this many changes builds its indexes anew.
+_CHANGES_REMEMBERED = 100_000
+
+
+class Position(NamedTuple):
+    """One state of a collection's change log."""
+
+    sequence: int
+    stamp: int
 
 
 class Generation(BaseModel, frozen=True):
@@ -39,6 +50,11 @@ class CollectionRecord:
     """That of the latest change to a document that was there already."""
     compactions: int
     previous_generation_id: str | None
+    stamp: int
+
+    @property
+    def position(self) -> Position:
+        return Position(self.head, self.stamp)
 
 
 _SELECT = sa.select(collections, generations.c.model).join(
@@ -60,6 +76,7 @@ def _record(row: sa.Row[Any]) -> CollectionRecord:
         row.last_revision,
         row.compactions,
         row.previous_generation_id,
+        row.stamp,
     )
 
 
@@ -134,7 +151,7 @@ def delete(connection: sa.Connection, record: CollectionRecord) -> None:
 def reserve(
     connection: sa.Connection,
     record: CollectionRecord,
-    counter: Literal["head", "next_row", "next_ticket", "compactions"],
+    counter: Literal["next_row", "next_ticket", "compactions"],
     count: int,
 ) -> int:
     """Advance a counter by `count`, and return its value before."""
@@ -146,6 +163,37 @@ def reserve(
     if after is None:
         raise _missing(record.name)
     return after - count
+
+
+def advance_head(connection: sa.Connection, record: CollectionRecord, count: int) -> int:
+    """Make room in the log for `count` changes, and return the head before them."""
+    before = refresh(connection, record).position
+    if count:
+        connection.execute(past_heads.insert(), before._asdict() | {"collection_id": record.id})
+        connection.execute(
+            past_heads.delete().where(
+                past_heads.c.collection_id == record.id,
+                past_heads.c.sequence < before.sequence - _CHANGES_REMEMBERED,
+            )
+        )
+        this = collections.update().where(collections.c.id == record.id)
+        connection.execute(this.values(head=before.sequence + count, stamp=secrets.randbits(63)))
+    return before.sequence
+
+
+def has_passed(connection: sa.Connection, now: CollectionRecord, position: Position) -> bool:
+    """Whether the log is at this position or came by it. If not, the store has lost writes."""
+    if position.sequence >= now.head:
+        return position == now.position
+    stamp = sa.select(past_heads.c.stamp).where(
+        past_heads.c.collection_id == now.id, past_heads.c.sequence == position.sequence
+    )
+    return position.stamp in connection.scalars(stamp).all()
+
+
+def profiles_in_use(connection: sa.Connection) -> set[str]:
+    """This reads a store of any format."""
+    return {each["profile"] for each in connection.scalars(sa.select(collections.c.settings))}
 
 
 def note_revision(connection: sa.Connection, record: CollectionRecord) -> None:

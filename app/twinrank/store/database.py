@@ -107,13 +107,23 @@ class Database:
             yield connection
 
     def scrub(self) -> None:
-        """Empty SQLite's log, the last place that holds deleted rows."""
+        """Write SQLite's file anew and empty its log, the last places that hold deleted rows."""
         if self.is_sqlite:
             with self._write_lock, self._transaction(None) as connection:
+                # `secure_delete` misses the copy that a row leaves when it moves between pages.
+                connection.exec_driver_sql("VACUUM")
                 if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                     raise Unavailable(
                         "a long read holds the store's log; try again", code=STORE_UNAVAILABLE
                     )
+
+    def room_to_scrub(self) -> int:
+        """The bytes of disk that `scrub` needs: a temporary copy of the store, and its log."""
+        if not self.is_sqlite:
+            return 0
+        with self.read() as connection:
+            size = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+            return 2 * int(connection.exec_driver_sql(size).scalar_one())
 
     def close(self) -> None:
         self._engine.dispose()

@@ -139,6 +139,23 @@ def changed_since(
     return connection.scalars(select.order_by(changes.c.sequence)).all()
 
 
+def revised(connection: sa.Connection, collection: CollectionRecord) -> set[str]:
+    """The ids of the documents of which a version was ever replaced or deleted."""
+    ours = sa.select(changes.c.document_id).where(changes.c.collection_id == collection.id)
+    return set(connection.scalars(ours.where(changes.c.revised)))
+
+
+def existing_passages(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> set[str]:
+    ours = sa.select(passages.c.id).where(passages.c.collection_id == collection.id)
+    return {
+        found
+        for some in slices(ids)
+        for found in connection.scalars(ours.where(passages.c.id.in_(some)))
+    }
+
+
 def put(
     connection: sa.Connection,
     collection: CollectionRecord,
@@ -203,7 +220,8 @@ def _remove(
 ) -> set[bytes]:
     """Delete the stored versions and log the change. Returns the hashes that they used."""
     ids = list(new_rules)
-    head = collections.reserve(connection, collection, "head", len(ids))
+    head = collections.advance_head(connection, collection, len(ids))
+    logged: set[str] = set()
     retired: set[bytes] = set()
     for some in slices(ids):
 
@@ -222,9 +240,14 @@ def _remove(
             rules = old_rules.get(each), new_rules[each]
             trail.record_access(connection, actor, collection.name, each, *rules)
         # The log keeps one entry a document: a follower needs only the latest state.
-        connection.execute(erase(changes, "document_id"))
+        logged.update(
+            connection.scalars(erase(changes, "document_id").returning(changes.c.document_id))
+        )
     connection.execute(
         changes.insert().values(collection_id=collection.id),
-        [{"document_id": each, "sequence": n} for n, each in enumerate(ids, start=head + 1)],
+        [
+            {"document_id": each, "sequence": n, "revised": each in logged}
+            for n, each in enumerate(ids, start=head + 1)
+        ],
     )
     return retired

@@ -1,7 +1,7 @@
 """The one table of jobs. A running job is leased, so it outlives the process that took it."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -50,6 +50,15 @@ def unfinished(connection: sa.Connection, collection: CollectionRecord) -> list[
     select = sa.select(*columns).where(jobs.c.collection_id == collection.id, _UNFINISHED)
     rows = connection.execute(select.order_by(jobs.c.ticket)).mappings()
     return [Job(**row, collection=collection.name) for row in rows]
+
+
+def each_of(
+    connection: sa.Connection, collection: CollectionRecord, kinds: Sequence[str], *, finished: bool
+) -> Iterator[JobRecord]:
+    """One at a time, since each can be large."""
+    ours = jobs.c.collection_id == collection.id, jobs.c.kind.in_(kinds)
+    select = sa.select(jobs.c.id).where(*ours, ~_UNFINISHED if finished else _UNFINISHED)
+    return (get(connection, job_id) for job_id in connection.scalars(select).all())
 
 
 def create(
@@ -156,6 +165,10 @@ def finish(
     progress = {"progress": 1} if status == "succeeded" else {}
     if connection.execute(_while_held(job).values(outcome | progress)).rowcount:
         _release_documents(connection, job)
+
+
+def replace_result(connection: sa.Connection, job: JobRecord, result: dict[str, Any]) -> None:
+    connection.execute(jobs.update().where(jobs.c.id == job.id).values(result=result))
 
 
 def delete(connection: sa.Connection, job: JobRecord) -> None:

@@ -78,7 +78,7 @@ def offer(
 
 
 def offers(
-    connection: sa.Connection, collection: CollectionRecord, limit: int
+    connection: sa.Connection, collection: CollectionRecord, limit: int | None = None
 ) -> Sequence[sa.Row[Any]]:
     select = sa.select(feedback).where(feedback.c.collection_id == collection.id)
     return connection.execute(select.order_by(feedback.c.at.desc()).limit(limit)).all()

@@ -49,6 +49,16 @@ collections = sa.Table(
     _required("compactions", sa.BigInteger),
     _required("next_row", sa.BigInteger),
     _required("next_ticket", sa.BigInteger),
+    # Random, and new whenever the head moves. A store that goes backwards uses a sequence twice.
+    _required("stamp", sa.BigInteger, server_default="0"),
+)
+
+past_heads = sa.Table(
+    "past_heads",
+    metadata,
+    _collection_id(primary_key=True),
+    _required("sequence", sa.BigInteger, primary_key=True),
+    _required("stamp", sa.BigInteger),
 )
 
 generations = sa.Table(
@@ -103,6 +113,8 @@ changes = sa.Table(
     _collection_id(primary_key=True),
     _required("document_id", sa.Text, primary_key=True),
     _required("sequence", sa.BigInteger),
+    # Whether any version of the document was ever replaced or deleted.
+    _required("revised", sa.Boolean, server_default=sa.false()),
     sa.Index("ix_changes_sequence", "collection_id", "sequence", unique=True),
 )
 
@@ -143,6 +155,8 @@ keys = sa.Table(
     _required("secret_hash", sa.Text, unique=True),
     _required("created_at", Moment),
     _required("grant", sa.JSON),
+    # For each of its collections that is deleted, the key that has to be the one to create it anew.
+    _required("recreators", sa.JSON, server_default="{}"),
 )
 
 trail = sa.Table(
@@ -153,8 +167,9 @@ trail = sa.Table(
     _required("actor", sa.Text),
     _required("kind", sa.Text),
     _required("action", sa.Text),
-    # A name, not a reference: the trail outlives the collection.
+    # Neither is a foreign key, because the trail outlives the collection.
     sa.Column("collection", sa.Text),
+    sa.Column("collection_id", sa.Text),
     _required("subject", sa.Text, index=True),
     _required("detail", sa.JSON),
     sa.Index("ix_trail_kind", "kind", "id"),

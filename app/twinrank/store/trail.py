@@ -1,6 +1,6 @@
-"""The audit trail. Entries are added and expire; nothing changes one."""
+"""The audit trail. Entries are added and expire, and compaction erases quotations in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +9,10 @@ import sqlalchemy as sa
 from twinrank.domain.access import Access
 from twinrank.domain.keys import ALL_COLLECTIONS
 from twinrank.domain.trail import TrailEntry, TrailKind, TrailPage, TrailQuery
-from twinrank.store.schema import trail
+from twinrank.store.schema import collections, trail
+
+_NAMED = sa.select(collections.c.id).where(collections.c.name == sa.bindparam("name"))
+_INSERT = trail.insert().values(collection_id=_NAMED.scalar_subquery())
 
 
 def record(
@@ -21,9 +24,13 @@ def record(
     detail: dict[str, Any],
     collection: str | None = None,
 ) -> None:
-    """Call it in the transaction that makes the change, so that neither exists alone."""
+    """Call it in the transaction that makes the change, so that neither exists alone.
+
+    The entry belongs to the collection that has the name `collection` at this moment.
+    """
     entry = {"actor": actor, "kind": kind, "action": action, "subject": subject, "detail": detail}
-    connection.execute(trail.insert(), entry | {"at": datetime.now(UTC), "collection": collection})
+    place = {"at": datetime.now(UTC), "collection": collection, "name": collection}
+    connection.execute(_INSERT, entry | place)
 
 
 def record_access(
@@ -42,9 +49,11 @@ def record_access(
 
 
 def page(connection: sa.Connection, query: TrailQuery, reach: Sequence[str]) -> TrailPage:
+    """A name in `reach` gives the entries of its present collection, not of earlier ones."""
     select = sa.select(trail).order_by(trail.c.id.desc()).limit(query.limit + 1)
     if ALL_COLLECTIONS not in reach:
-        select = select.where(trail.c.collection.in_(reach))
+        reached = sa.select(collections.c.id).where(collections.c.name.in_(reach))
+        select = select.where(trail.c.collection_id.in_(reached))
     for column in ("collection", "kind", "subject"):
         if (wanted := getattr(query, column)) is not None:
             select = select.where(trail.c[column] == wanted)
@@ -57,6 +66,21 @@ def page(connection: sa.Connection, query: TrailQuery, reach: Sequence[str]) -> 
     ]
     more = len(entries) > query.limit
     return TrailPage(entries=entries[: query.limit], next_cursor=entries[-2].id if more else None)
+
+
+def searches(connection: sa.Connection, collection_id: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The id and detail of each search in this collection or a deleted one, as they are needed."""
+    others = sa.exists().where(
+        collections.c.id == trail.c.collection_id, collections.c.id != collection_id
+    )
+    select = sa.select(trail.c.id, trail.c.detail).where(trail.c.kind == "search", ~others)
+    with connection.execute(select.execution_options(yield_per=1000)) as rows:
+        yield from ((row.id, row.detail) for row in rows)
+
+
+def redact(connection: sa.Connection, details: Mapping[int, dict[str, Any]]) -> None:
+    for entry_id, detail in details.items():
+        connection.execute(trail.update().where(trail.c.id == entry_id).values(detail=detail))
 
 
 def expire(connection: sa.Connection, changes_before: datetime, searches_before: datetime) -> None:

@@ -12,6 +12,7 @@ from twinrank.index.builder import Builder
 from twinrank.index.snapshot import Snapshot
 from twinrank.index.sparse import SparseIndex
 from twinrank.ingest.preparation import Preparer
+from twinrank.jobs.runner import postponed
 from twinrank.store import collections, documents, vectors
 from twinrank.store.collections import CollectionRecord, Generation
 from twinrank.store.database import Database, slices
@@ -34,6 +35,7 @@ class Staging:
         self.recuts = (target.max_tokens, target.language) != (current.max_tokens, current.language)
         self._recut: dict[str, Chunked] = {}
         self._sequence = 0
+        self._seen = collection.position
 
     def advance(
         self, read: Transaction, write: Transaction, on_progress: Callable[[float, int], None]
@@ -43,12 +45,13 @@ class Staging:
         `on_progress` gets the share done, and the number of passages just embedded.
         """
         with read() as connection:
-            head = collections.refresh(connection, self._collection).head
+            head = self._checked(connection).head
             changed = documents.changed_since(connection, self._collection, self._sequence)
         for number, ids in enumerate(slices(changed, _PAGE_DOCUMENTS)):
             share = number * _PAGE_DOCUMENTS / len(changed)
             on_progress(share, 0)
             with read() as connection:
+                self._checked(connection)
                 page: Sequence[Chunked] = list(
                     documents.load(connection, self._collection, ids).values()
                 )
@@ -85,6 +88,14 @@ class Staging:
             sparse.close_writer()
             snapshot = builder.snapshot(self._sequence, sparse)
         yield snapshot
+
+    def _checked(self, connection: sa.Connection) -> CollectionRecord:
+        """The collection now. If writes were lost, what was cut from them must not be installed."""
+        now = collections.refresh(connection, self._collection)
+        if not collections.has_passed(connection, now, self._seen):
+            raise postponed("the store has gone backwards, so the reindex starts again")
+        self._seen = now.position
+        return now
 
     def _pages(self, connection: sa.Connection) -> Iterator[list[Stored]]:
         row = 0

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from twinrank.auth.caller import Caller
 from twinrank.domain.audit import Audit, AuditRequest, Finding, FindingKind
-from twinrank.domain.keys import ALL_COLLECTIONS
 from twinrank.domain.trail import TrailQuery
 from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
@@ -87,7 +86,7 @@ class AuditJob:
         query = TrailQuery(collection=collection.name, kind="search", limit=1000)
         for _ in range(_TRAIL_PAGES):
             with self._database.read() as connection:
-                page = trail.page(connection, query, [ALL_COLLECTIONS])
+                page = trail.page(connection, query, [collection.name])
             yield from (
                 e.detail["query"] for e in page.entries if e.detail.get("answerable") is False
             )
