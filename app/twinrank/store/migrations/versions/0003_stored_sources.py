@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0003"
-down_revision = "0001"
+down_revision = "0002"
 
 _files = sa.table(
     "files", *map(sa.column, ("collection_id", "source", "name")), sa.column("state", sa.JSON)
