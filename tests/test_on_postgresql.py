@@ -11,6 +11,7 @@ from tests.test_lost_writes import *
 from tests.test_reindex import *
 from tests.test_reused_names import *
 from tests.test_scope_property import *
+from tests.test_sources import *
 from tests.test_sync import *
 from tests.test_trail import *
 

@@ -54,6 +54,8 @@ def upgraded_replies():
     keys["both"]["collections"].remove("reused")
     for entry in replies["/v1/collections/kb/feedback"]["feedback"]:
         entry["offer"]["filter"] = keys["pro"]["filter"]
+    for file in replies["/v1/collections/kb/files?source=help"]["files"].values():
+        file["digest"] = None
     return replies
 
 
@@ -67,8 +69,8 @@ def rows_of(file):
 def assert_every_row_is_kept(site, folder):
     back_up(site.service.database, folder / "rows", {}, lambda _: None)
     before, after = rows_of(RELEASE / "data/twinrank.db"), rows_of(folder / "rows")
-    # A restore renews the epoch. The replies show what became of grants and offers.
-    changed = {"epoch", "grant", "offer"}
+    # A restore renews the epoch. The replies show what became of the others.
+    changed = {"epoch", "grant", "offer", "state"}
     before["keys"] = [row for row in before["keys"] if "old tenant" not in row["grant"]]
     for table in before.keys() - {"alembic_version", "sqlite_sequence"}:
         columns = before[table][0].keys() - changed
@@ -146,3 +148,19 @@ def test_an_export_of_0_1_loads_whole(site, cli):
     cli("ingest", RELEASE / "export.jsonl", "-c", kb.name)
     old = EXPECTED["replies"]["/v1/collections/kb/documents"]
     assert as_far_as(old, ok(site.http.get(f"{kb.path}/documents"))) == old
+
+
+def test_the_first_load_after_the_upgrade_reads_every_file_again(cli, tmp_path, monkeypatch):
+    install_first_format(tmp_path, None)
+    monkeypatch.setenv("TWINRANK_DATA_DIR", str(tmp_path / "data"))
+    folder = shutil.copytree(RELEASE / "help", tmp_path / "help")
+    (folder / "internal/new.md").write_text("Agents may waive the fee.")
+    with serving(tmp_path / "data", config_dir=tmp_path / "config") as site:
+        kb = Collection(site, "kb")
+        load = "ingest", folder, "-c", "kb", "--source", "help", "--sync", "--json"
+        first, second = (json.loads(cli(*load).out) for _ in range(2))
+        assert (len(first["changed_files"]), first["created"], first["deleted"]) == (4, 1, 0)
+        assert second["changed_files"] == []
+        # That release did not store the folder's rule, but its documents show it.
+        for each in ("internal/limits", "internal/new"):
+            assert kb.get(each)["access"] == {"allow": ["staff"]}

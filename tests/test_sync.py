@@ -1,33 +1,12 @@
-import json
 import os
 
 import pytest
 
-from tests.support import doc, ok
+from tests.sources import Source, zendesk_export
+from tests.support import doc
 from twinrank.domain import limits
 
 STAFF = {"allow": ["staff"]}
-
-
-class Source:
-    def __init__(self, site, cli, folder):
-        self.kb, self.cli, self.folder = site.collection(), cli, folder
-
-    def write(self, **files):
-        for name, text in files.items():
-            path = self.folder / name.replace("__", "/").replace("_", ".")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
-
-    def sync(self, *options, status=0, folder=None):
-        arguments = folder or self.folder, "-c", self.kb.name, "--sync", "--json", *options
-        return json.loads(self.cli("ingest", *arguments, status=status).out)
-
-    def documents(self):
-        return {
-            each["id"]: each
-            for each in ok(self.kb.http.get(f"{self.kb.path}/documents"))["documents"]
-        }
 
 
 @pytest.fixture
@@ -133,11 +112,7 @@ def test_an_incomplete_listing_deletes_nothing(source, monkeypatch):
 
 def test_a_zendesk_export_is_mirrored_only_when_whole(source):
     def export(*articles, **paging):
-        listed = [
-            {"locale": "en-us", "body": "<p>Hi</p>", "user_segment_id": None} | each
-            for each in articles
-        ]
-        source.write(zendesk_json=json.dumps({"articles": listed, **paging}))
+        source.write(zendesk_json=zendesk_export(*articles, **paging))
 
     export({"id": 1}, {"id": 2}, {"id": 3})
     source.sync()

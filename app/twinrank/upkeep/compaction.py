@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.upserts import UPSERT
+from twinrank.ingest.writes import UPSERT
 from twinrank.jobs.runner import Report
 from twinrank.quality.audit.job import AUDIT
 from twinrank.quality.jobs import EVALUATION, TUNING
