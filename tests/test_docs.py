@@ -65,7 +65,8 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     commands = re.findall(r"^twinrank .*", "".join(blocks), re.MULTILINE)
     assert len(commands) > 10
     shutil.copy(ROOT / "app/twinrank/demo/questions.jsonl", tmp_path)
-    (tmp_path / "help-centre").mkdir()
+    (tmp_path / "help-centre/internal").mkdir(parents=True)
+    (tmp_path / "help-centre/internal/limits.md").write_text("Agents may refund 500 euros.")
     (tmp_path / "help-centre/refunds.md").write_text("# Refunds\n\nRefunds take five days.")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TWINRANK_DATA_DIR", str(tmp_path / "data"))

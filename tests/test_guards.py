@@ -36,6 +36,8 @@ ALLOWED = {
     "upload_files": WRITERS,
     "list_files": WRITERS,
     "prune_files": WRITERS,
+    "list_sources": WRITERS,
+    "configure_source": WRITERS,
     "detect_language": WRITERS,
     "audit": REVIEWERS,
     "reindex": ADMINS,

@@ -41,7 +41,8 @@ def open_documents(rng):
         documents.append(
             doc(f"open{n}", text, metadata, title=title, language="en", translation_of=original)
         )
-    return documents
+    # Without a rule of their own, they would take that of a hidden copy or translation.
+    return [each | {"access": {}} for each in documents]
 
 
 def hidden_documents(rng, count, lengths):

@@ -98,7 +98,10 @@ def test_a_fixed_filter_cannot_be_widened(site):
     kb = site.collection(
         doc("mine", "Guide", {"tenant": "a"}), doc("theirs", "Guide", {"tenant": "b"})
     )
-    key = site.key("write", filter={"tenant": "a"})
+    key = site.key("write", [kb.name], filter={"tenant": "a"})
+    [listed] = ok(site.http.get("/v1/collections", headers=key))["collections"]
+    assert listed == ok(site.http.get(kb.path, headers=key))
+    assert (listed["documents"], listed["passages"]) == (1, 1)
     for source in ({}, {"$or": [{"tenant": "a"}, {"tenant": "b"}]}):
         assert kb.ids("guide", key, filter=source) == ["mine"]
     [theirs] = kb.search("guide", filter={"tenant": "b"})["results"]

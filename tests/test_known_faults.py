@@ -83,10 +83,11 @@ def test_first_place_is_not_confidence(site):
 
 @pytest.mark.parametrize("path", EVERY_PATH)
 def test_the_threshold_is_on_the_shown_score(demo, path):
-    every = demo.search("how do I get a refund", limit=20, **path)["results"]
+    query = "how do I get a refund for a late delivery"
+    every = demo.search(query, limit=20, **path)["results"]
     scores = sorted({hit["score"] for hit in every})
     threshold = scores[len(scores) // 2]
-    kept = demo.search("how do I get a refund", limit=20, min_score=threshold, **path)["results"]
+    kept = demo.search(query, limit=20, min_score=threshold, **path)["results"]
     assert kept == [hit for hit in every if hit["score"] >= threshold]
     assert 0 < len(kept) < len(every)
 

@@ -144,6 +144,16 @@ def test_a_folder_synced_over_its_export_makes_no_twins(kb, site, cli, tmp_path)
     assert elsewhere.rules() == kb.rules()
 
 
+def test_a_subfolder_loaded_over_an_export_replaces_only_its_own(kb, site, cli, tmp_path):
+    kb.write(index_md="Welcome to the help centre", guides__index_md="A list of every guide")
+    kb.sync()
+    cli("export", "-c", kb.kb.name, tmp_path / "export.jsonl")
+    elsewhere = Source(site, cli, kb.folder / "guides")
+    elsewhere.load(folder=tmp_path / "export.jsonl")
+    elsewhere.sync()
+    assert elsewhere.documents() == kb.documents()
+
+
 @pytest.mark.parametrize("name", ["pay (1).md", "Copy of pay.md", "bands-final.txt"])
 def test_a_correction_under_another_name_takes_the_rule(kb, name):
     [outcome] = ok(kb.upload(name, CORRECTED))["files"]

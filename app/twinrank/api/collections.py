@@ -18,7 +18,7 @@ router = APIRouter(prefix="/collections", tags=["Collections"])
 def list_collections(service: TheService, caller: TheCaller) -> CollectionList:
     """The collections that the key reaches."""
     reached = (record for record in service.collections.records() if caller.reaches(record.name))
-    return CollectionList(collections=list(map(service.collections.describe, reached)))
+    return CollectionList(collections=[service.collections.describe_to(caller, r) for r in reached])
 
 
 @router.put("/{collection}", dependencies=needs(Action.ADMINISTER))
@@ -33,9 +33,11 @@ def create_collection(
 
 
 @router.get("/{collection}", dependencies=needs(Action.READ))
-def get_collection(service: TheService, collection: CollectionName) -> Collection:
+def get_collection(
+    service: TheService, caller: TheCaller, collection: CollectionName
+) -> Collection:
     """Its settings and size. The counts include restricted documents."""
-    return service.collections.describe(service.collections.record(collection))
+    return service.collections.describe_to(caller, service.collections.record(collection))
 
 
 @router.patch("/{collection}", dependencies=needs(Action.ADMINISTER))

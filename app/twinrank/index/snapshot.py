@@ -132,6 +132,9 @@ class Scope:
     def __contains__(self, row: int) -> bool:
         return row in self._permitted
 
+    def count_documents(self) -> int:
+        return len(np.unique(self.keys(np.array(self._permitted.to_array(), np.int64))["document"]))
+
     @cached_property
     def languages(self) -> list[str]:
         """Those of its passages, the commonest first."""

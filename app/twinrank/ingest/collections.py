@@ -18,6 +18,7 @@ from twinrank.domain.errors import Conflict, InvalidRequest, Unavailable
 from twinrank.domain.profiles import DEFAULT_PROFILE
 from twinrank.domain.reindex import ReindexRequest
 from twinrank.index.indexes import Indexes
+from twinrank.index.snapshot import Scope
 from twinrank.models.base import ModelCard
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
@@ -54,6 +55,15 @@ class Collections:
     def describe(self, record: CollectionRecord) -> Collection:
         with self._database.read() as connection:
             return collections.describe(connection, record)
+
+    def describe_to(self, caller: Caller, record: CollectionRecord) -> Collection:
+        """A key with a fixed filter learns nothing of the documents outside it."""
+        described = self.describe(record)
+        if not caller.grant.filter:
+            return described
+        scope = Scope.of(self._indexes.snapshot(record), caller.confinement)
+        counts = {"documents": scope.count_documents(), "passages": len(scope)}
+        return described.model_copy(update=counts)
 
     def create(self, caller: Caller, name: str, request: CollectionRequest) -> Collection:
         """Repeating a request is harmless; contradicting an earlier one is a conflict."""

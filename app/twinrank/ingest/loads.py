@@ -170,7 +170,7 @@ class LoadCommit:
     def _inherit(self) -> None:
         arrivals = list(map(self._arrival, self._written))
         if restrictions.any_in(*self._where):
-            relatives = Relatives(*self._where, arrivals, self._displaced)
+            relatives = Relatives(*self._where, arrivals, self._written, self._displaced)
             beside = {file.origin: set(file.outcome.documents) for file in self._load.files}
             for arrival in arrivals:
                 key = arrival.document.id

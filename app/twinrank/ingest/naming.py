@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence, Set
+from enum import IntEnum, auto
 from itertools import chain
 from pathlib import PurePosixPath
 
@@ -19,6 +20,15 @@ from twinrank.text.fingerprints import Overlap, fingerprint
 from twinrank.text.sheets import SHEET_SUFFIXES
 
 _ROW_MARK = re.compile(r"#[0-9a-f]{10}$")
+
+
+class _Likeness(IntEnum):
+    """What a choice of ids holds now, from the worst choice to the best."""
+
+    ANOTHERS = auto()
+    FREE = auto()
+    SAME_TITLE = auto()
+    SAME_TEXT = auto()
 
 
 def named_apart(
@@ -59,12 +69,14 @@ def named_apart(
         if owner.source == origin.source and owner.file in superseded
     }
 
-    def is_available(choice: dict[str, Document]) -> bool:
-        taken = (owners.keys() | stored) & choice.keys()
-        return not taken or _are_same(*where, {key: choice[key] for key in taken}, owners, vacated)
+    def likeness(choice: dict[str, Document]) -> _Likeness:
+        taken = {key: choice[key] for key in (owners.keys() | stored) & choice.keys()}
+        return _likeness(*where, taken, owners, vacated) if taken else _Likeness.FREE
 
-    already = (choice for each, choice in zip(stems, choices, strict=True) if each in here)
-    chosen = next(chain(already, filter(is_available, choices)), choices[-1])
+    chosen = next((c for each, c in zip(stems, choices, strict=True) if each in here), None)
+    if chosen is None:
+        best = max(choices, key=likeness)
+        chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
     renamed = {document.id: key for key, document in chosen.items()}
     return [each.model_copy(update={"id": renamed.get(each.id, each.id)}) for each in read]
 
@@ -109,22 +121,25 @@ def _from_export(
     }
 
 
-def _are_same(
+def _likeness(
     connection: sa.Connection,
     collection: CollectionRecord,
     new: dict[str, Document],
     owners: dict[str, Origin],
     vacated: Set[str],
-) -> bool:
+) -> _Likeness:
     """Whether the stored documents with these ids are this file's, loaded in some other way."""
     exported = _from_export(connection, collection, {k: owners[k] for k in new if k in owners})
+    best = _Likeness.ANOTHERS
     if not all(key in exported or key in vacated or key not in owners for key in new):
-        return False
+        return best
     for key, stored in documents.load(connection, collection, list(new)).items():
         old = stored.document
         overlap = Overlap.of(fingerprint(new[key].text), fingerprint(old.text))
-        if overlap.is_copy or (
-            key in exported and (overlap.may_be_version or old.title == new[key].title)
-        ):
-            return True
-    return False
+        if overlap.is_copy or (key in exported and overlap.may_be_version):
+            return _Likeness.SAME_TEXT
+        # A title that only repeats a bare name, such as `index`, could be any folder's.
+        is_telling = old.title != key or old.is_restricted
+        if key in exported and old.title == new[key].title and is_telling:
+            best = _Likeness.SAME_TITLE
+    return best

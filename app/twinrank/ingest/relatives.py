@@ -168,16 +168,18 @@ class Relatives:
         connection: sa.Connection,
         collection: CollectionRecord,
         arrivals: Sequence[Arrival],
+        batch: Collection[str],
         displaced: Mapping[str, bool] | None = None,
     ) -> None:
-        """`displaced` has the documents whose files have changed, and whether each has gone."""
+        """`batch` has the ids of all that is being written. `displaced` has the documents whose
+        files have changed, and whether each has gone."""
         where = connection, collection
         self._displaced = displaced or {}
         rewritten = [each for each in arrivals if each.has_new_text]
         near = restrictions.candidates(*where, [each.fingerprint for each in rewritten])
         self._near = {each.document.id: ids for each, ids in zip(rewritten, near, strict=True)}
         originals = {each.original for each in arrivals if each.original}
-        self._stored_originals = documents.existing(*where, list(originals)).keys()
+        self._originals = documents.existing(*where, list(originals)).keys() | set(batch)
         wanted = originals.union(*near, self._displaced if rewritten else ())
         self._known = (
             restrictions.find(*where, wanted)
@@ -228,7 +230,7 @@ class Relatives:
     def _translates(self, arrival: Arrival, other: Restriction) -> bool:
         if other.is_lifted or not (original := arrival.original):
             return False
-        is_sibling = original == other.translation_of and original not in self._stored_originals
+        is_sibling = original == other.translation_of and original not in self._originals
         return is_sibling or original == other.document_id
 
     def _copies(self, arrival: Arrival, other: Restriction) -> bool:

@@ -137,7 +137,8 @@ def _with_rules(
         for key in ruleless
         if key in new or not written[key].is_restricted
     ]
-    relatives, deleted = Relatives(*writer.where, arrivals), restrictions.find(*writer.where, new)
+    relatives = Relatives(*writer.where, arrivals, written)
+    deleted = restrictions.find(*writer.where, new)
     inherited = 0
     for arrival in arrivals:
         key, found = arrival.document.id, relatives.of(arrival)
