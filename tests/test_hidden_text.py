@@ -241,3 +241,78 @@ def test_no_search_finds_what_was_left_out(site):
     ok(kb.http.post(f"{kb.path}/files", files=[("file", each) for each in files.items()]))
     found = sorted(hit["text"].strip() for hit in kb.search("secret refunds")["results"])
     assert found == ["Refunds are free.", "Refunds take five days."]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        '<p style="color: #FFF">secret <b>secret</b></p>',
+        '<p><font color="white">secret</font></p>',
+        '<div style="background: navy"><p style="color: rgb(0, 0, 128)">secret</p></div>',
+        '<style>.n {color: #fefefe} p {color: #333}</style><p class="n">secret</p>',
+        '<style>p.n {color: white !important}</style><p class="n" style="color: red">secret</p>',
+        '<p class="hidden">secret</p>',
+        '<p class="note d-none d-print-block d-md-none">secret</p>',
+        '<p class="is-hidden">secret</p>',
+        '<p class="invisible md:flex-row">secret</p>',
+    ],
+)
+def test_colours_and_utility_classes_hide_html_wherever_it_is(hidden):
+    page = f"<!doctype html><p>Seen</p>{hidden}"
+    assert read("a.html", page) == ("Seen", {"hidden text"})
+    if "<style>" not in hidden:
+        assert "secret" not in read("a.md", f"Seen\n\n{hidden}")[0]
+        article = {"id": 1, "body": f"<p>Seen</p>{hidden}", "user_segment_id": None}
+        assert read("a.json", json.dumps(article)) == ("Seen", {"hidden text"})
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<span style="background: black">secret</span>Seen',
+        '<p style="color: white">secret<span style="color: red">Seen</span>secret</p>',
+        '<link rel=stylesheet href=a.css><p style="color: red; background: red">secret</p>Seen',
+    ],
+)
+def test_only_the_text_that_blends_in_is_lost(markup):
+    assert read("a.html", f"<!doctype html>{markup}") == ("Seen", {"hidden text"})
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<div style="background: #036"><p style="color: white">Seen</p></div>',
+        '<table bgcolor="003366"><tr><td><font color="white">Seen</font></td></tr></table>',
+        '<div style="background: white url(a.jpg)"><p style="color: white">Seen</p></div>',
+        '<div style="background: var(--brand)"><p style="color: white">Seen</p></div>',
+        '<link rel="stylesheet" href="a.css"><p style="color: white">Seen</p>',
+        '<style>@import "a.css";</style><p style="color: white">Seen</p>',
+        '<style>:is(p, b) {background: #111}</style><p style="color: white">Seen</p>',
+        '<style>p::before {background: #111}</style><p style="color: white">Seen</p>',
+        "<style>p {color: white} @media (width > 9em) {body {background: red}}</style><p>Seen",
+        "<style>#a {color: red} p.b {color: white}</style><p id=a class=b>Seen</p>",
+        "<style>body {color: white}</style><p>Seen</p>",
+        '<div><img src="a.jpg"><p style="position: absolute; color: white">Seen</p></div>',
+        '<div><img src="a.jpg" style="position: absolute"><p style="color: white">Seen</p></div>',
+        '<p style="color: white; text-shadow: 0 0 2px black">Seen</p>',
+        '<p style="color: white"><a href="/a">Seen</a></p>',
+        '<p style="color: #ccc">Seen</p>',
+        '<p class="d-none d-md-block">Seen</p>',
+        '<style>.hidden {display: none}</style><p class="hidden md:block">Seen</p>',
+        '<p class="hidden-xs overflow-hidden sr-only">Seen</p>',
+        '<style>.hide {color: brown}</style><p class="hide">Seen</p>',
+        '<button>Why?</button><p class="hidden">Seen</p>',
+        '<div><h3>Why? <i>+</i></h3><p class="hidden">Seen</p></div>',
+        '<div class="tab-pane d-none">Seen</div>',
+        '<div class="hidden" data-tab-content>Seen</div>',
+        '<div class="hidden"><article>Seen</article></div>',
+    ],
+)
+def test_text_that_may_well_be_legible_stays(markup):
+    text, omitted = read("a.html", f"<!doctype html>{markup}")
+    assert ("Seen" in text, omitted) == (True, set())
+
+
+def test_a_theme_may_give_a_class_its_background():
+    text = '<div class="banner"><b style="color: white">Seen</b></div>'
+    assert read("a.md", text) == (text, set())

@@ -10,6 +10,7 @@ import tomlkit
 from tests import samples
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers import read_file
+from twinrank.ingest.readers.cascade import cascaded_reason
 
 
 def read(name, data):
@@ -251,3 +252,31 @@ def test_a_row_of_words_that_could_be_names_is_no_header():
 
 def test_a_marker_beside_the_answer_is_not_its_title():
     assert read("a.csv", "Answer,Status\nNot yet,Draft").documents == []
+
+
+@pytest.mark.parametrize(
+    "cascade",
+    [
+        {"draft": True},
+        {"params": {"private": True}},
+        {"access": {"allow": ["staff"]}},
+        {"build": {"list": "never"}},
+        {"expiryDate": "2020-01-31"},
+        {"expiryDate": "soon"},
+        {"publishDate": "2999-01-31"},
+        [{"type": "docs"}, {"_target": {"path": "/a/b/**"}, "draft": True}],
+    ],
+)
+def test_a_cascade_withholds_its_folder(cascade):
+    page = f"---\ncascade: {json.dumps(cascade)}\n---\nBody".encode()
+    assert "cascade in a/_index.fr.md" in cascaded_reason("a/_index.fr.md", page)
+    assert cascaded_reason("a/page.md", page) is None
+
+
+def test_only_a_marker_in_the_cascade_withholds_a_folder():
+    def reason(front_matter):
+        return read("_index.md", f"+++\n{front_matter}\n+++\nBody").withholds_folder
+
+    assert reason("[[cascade]]\ndraft = true").endswith("it is a draft (draft: true)")
+    assert reason("draft = true\n[cascade]\ntype = 'docs'") is None
+    assert "cannot be read" in cascaded_reason("_index.md", b"---\ncascade: [draft: true\n---\n")

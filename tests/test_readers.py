@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from twinrank.domain.errors import InvalidRequest
@@ -167,3 +169,14 @@ def test_a_final_zero_is_padding_in_an_amount_but_not_in_a_label(column, cells, 
 @pytest.mark.parametrize("data", [b"", "".encode("utf-8-sig")])
 def test_an_emptied_page_is_an_empty_document(data):
     assert read(data)["text"] == ""
+
+
+@pytest.mark.parametrize(("codec", "cause"), [("iso2022_jp", "ISO-2022"), ("utf-16-le", "UTF-16")])
+def test_an_encoding_that_passes_as_utf_8_is_refused_by_name(codec, cause):
+    with pytest.raises(InvalidRequest, match=cause):
+        read("Refunds: はい".encode(codec), "a.txt")
+
+
+def test_an_id_does_not_depend_on_how_accents_are_composed():
+    sheet = "question,réponse\nCafé?,Oui"
+    assert read(normalize("NFD", sheet), "a.csv")["id"] == read(sheet, "a.csv")["id"]

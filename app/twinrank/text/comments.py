@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from twinrank.text.styling import hidden_elements, is_local_path
+from twinrank.text.styling import hidden_nodes, is_local_path
 
 _COMMENTS = {
     r"<!--": r"--!?>",
@@ -47,9 +47,9 @@ _TOKEN = re.compile(
 _WORTH_PARSING = re.compile(
     rf"(?=[<{{%\]!])(?:{'|'.join(_COMMENTS)}|\]:(?:[ \t]*(?:#|<>)|(?<=//\]:)|(?<=comment\]:))"
     r"|<(?i:img|style)\b|!\[(?:~?/|\\\\|[^\[\]]{0,500}:(?:[\\/]|Users:))"
-    r"|<[a-zA-Z][^<>]{0,2000}\s(?i:hidden|style))"
+    r"|<[a-zA-Z][^<>]{0,2000}\s(?i:hidden|style|class|color))"
 )
-_MAY_HIDE = re.compile("hidden|style", re.IGNORECASE)
+_MAY_HIDE = re.compile("hidden|style|class|color", re.IGNORECASE)
 _ALT = re.compile(r"""\s(?:alt|title)\s*=\s*(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
 _JSX_STYLE = re.compile(r"style=\{\{([^{}]*)\}\}")
 _TICKS_OR_GAP = re.compile(r"`+|\n(?=[ \t>]*(?:\r?\n|<!--|#{1,6} |[-*+] |\d+\. |\|))")
@@ -199,14 +199,15 @@ def _hidden_html(text: str, tags: list[re.Match[str]]) -> Iterator[Cut]:
         # Prose about a tag, such as <name hidden>, has no closing tag.
         elif not tag["slash"] and (number in closers or element in _OFTEN_UNCLOSED):
             attributes = _JSX_STYLE.sub(_css_style, text[tag.end("element") : tag.end()])
+            attributes = attributes.replace(" className=", " class=")
             skeleton.append(f'<{element} data-tag="{number}" {attributes}')
             if number not in closers:
                 skeleton.append(f"</{element}>")
             elif element == "style":
                 skeleton.append(text[tag.end() : tags[closers[number]].start()])
     end = 0
-    for node in hidden_elements(LexborHTMLParser("".join(skeleton))):
-        number = int(node.attributes.get("data-tag") or -1)
+    for node in hidden_nodes(LexborHTMLParser("".join(skeleton)), is_fragment=True):
+        number = int(node.attributes.get("data-tag") or -1) if node.is_element_node else -1
         if number < 0 or (tag := tags[number]).start() < end:
             continue
         if number in closers:
@@ -234,6 +235,7 @@ def _closing_tags(tags: list[re.Match[str]]) -> dict[int, int]:
 
 def _css_style(jsx: re.Match[str]) -> str:
     declarations = re.sub("[\"']", "", jsx[1]).replace(",", ";")
+    declarations = re.sub("(?<=[a-z])(?=[A-Z])", "-", declarations)
     return f'style="{declarations}"'
 
 

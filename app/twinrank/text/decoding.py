@@ -12,7 +12,12 @@ def decode(data: bytes) -> str:
         return ""
     text = decoded.unicode_markup
     if text is None or decoded.contains_replacement_characters or "\0" in text:
-        raise InvalidRequest("it is not text; save it as UTF-8")
+        raise InvalidRequest(
+            "it is not text, or is UTF-16 without a byte-order mark; save it as UTF-8"
+        )
+    # These encodings use only 7 bits, so they pass as UTF-8. No terminal's code starts so.
+    if "\x1b$" in text:
+        raise InvalidRequest("it is ISO-2022-JP, or another ISO 2022 encoding; save it as UTF-8")
     # The library reads damaged Unicode as Windows-1252, which would garble all of it.
     evident = (decoded.detector.sniffed_encoding or decoded.detector.chardet_encoding or "").lower()
     if evident.startswith("utf") and not (decoded.original_encoding or "utf").startswith("utf"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from pathlib import PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -39,7 +40,8 @@ class Record:
 
 def column_key(name: object) -> str:
     """`Relevant IDs` and `relevant-ids` are both `relevant_ids`."""
-    return "_".join(str(name).lower().replace("-", " ").replace("_", " ").split())
+    key = normalize("NFC", str(name)).lower()
+    return "_".join(key.replace("-", " ").replace("_", " ").split())
 
 
 def read_sheet(

@@ -1,13 +1,13 @@
 """The elements of an HTML page that its own styling keeps from readers."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
+from itertools import islice
 
-import tinycss2
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from twinrank.text.css import CLASS_OR_ID, Styles
+from twinrank.text.html_colours import blended_nodes
 
 _HIDING = {
     "display": re.compile("none"),
@@ -24,16 +24,32 @@ _FADING = {
 }
 _ANIMATION = frozenset({"transition", "animation", "transform", "background-clip"})
 _OPENED = re.compile(r"open|active|show|expand|select|current|:checked|:target|:hover|:focus")
-_CLASS_OR_ID = re.compile(r"[.#][\w-]+")
+# As Bootstrap, Tailwind, Bulma, Foundation and others define them. Text that is only for screen
+# readers, such as `sr-only`, is meant to be read.
+_HIDING_CLASS = re.compile(
+    r"\.(?:(?:is|u|uk|w3|tw|slds|pf-v\d-u)-)?!?(?:hidden|hide|invisible)!?"
+    r"|\.(?:d|display|govuk-!-display)-none"
+)
+_SHOWING_CLASS = re.compile(
+    r"\.(?:d-(?:sm|md|lg|xx?l)-(?!none).+|(?:visible|show-for)-(?!print|sr).+|.+-visible-on-.+"
+    r"|is-(?:block|flex|inline)[a-z-]*-(?:mobile|tablet|touch|desktop|widescreen|fullhd).*"
+    r"|(?!print:).+:!?(?:tw-|display-)?(?:block|flex|grid|inline|table|contents|visible|list-item)"
+    r"(?:-(?:block|flex|grid|table|cell|row))?!?|(?:w3-|slds-)?show)"
+)
 _PANEL = re.compile(
     r"accordion|collaps|expand|toggle|spoiler|answer|faq[-_]*(?:a\b|body|content|text|panel)"
-    r"|\btab(?:s|bed)?[-_]*(?:pane|content|item|body|block|\d|\s|$)|\bpanel\b",
+    r"|\btab(?:s|bed)?[-_]*(?:pane|content|item|body|block|\d|\s|$)|\bpanel\b"
+    r"|(?:read|show|see)[-_]?more|\bmore(?:[-_]?(?:text|content|info))?\b|carousel",
     re.IGNORECASE,
 )
 _NOT_A_PANEL = re.compile(
     r"internal|private|staff|agent|draft|\bold\b|menu|modal|dialog|dropdown", re.IGNORECASE
 )
-_TARGETS = ("aria-controls", "data-target", "data-bs-target")
+_TARGETS = (
+    *("aria-controls", "data-target", "data-bs-target", "data-tab", "data-tab-target"),
+    *("data-tabs-target", "data-accordion-target", "data-collapse-toggle"),
+)
+_QUESTION_END = re.compile(r"[?\uff1f]\W*$")
 _LOCAL_PATH = re.compile(
     r"^(?:\w+: )*(?:[a-z]:[\\/]|\\\\\w|file:|~/|/(?:users|home|var|private|tmp|volumes|mnt)/"
     r"|[\w ]{1,40}:users:)|[a-z]:[\\/]{1,2}(?:users|documents and settings)[\\/].*\.\w{3,4}$",
@@ -46,78 +62,55 @@ def is_local_path(text: str) -> bool:
     return bool(_LOCAL_PATH.search(text.strip()[:500]))
 
 
-def hidden_elements(page: LexborHTMLParser) -> list[LexborNode]:
-    """In document order. A panel that a click opens, such as an FAQ's answer, is not hidden."""
-    inline = [(node, _declarations(node.attributes["style"] or "")) for node in page.css("[style]")]
-    rules = list(_rules(page))
+def hidden_nodes(page: LexborHTMLParser, *, is_fragment: bool) -> list[LexborNode]:
+    """In document order. A panel that a click opens, such as an FAQ's answer, is not hidden.
+
+    A fragment is shown inside a page whose style sheets are not known.
+    """
+    styles = Styles(page)
     # A class that some state of the page displays again belongs to a panel.
     opened = {
         name
-        for selector, style, conditional in rules
+        for selector, style, conditional in styles.rules
         if (conditional or _OPENED.search(selector)) and _shows(style)
-        for name in _CLASS_OR_ID.findall(selector.split()[-1])
+        for name in CLASS_OR_ID.findall(selector.split()[-1])
     }
-    shown = {node.mem_id for node, style in inline if _shows(style)}
-    styled = {node.mem_id for node, style in inline if _hides(style, node)}
-    named = _by_class_and_id(page) if rules else {}
-    hiding = {s: style for s, style, conditional in rules if not conditional and _hides(style)}
+    shown = {node.mem_id for node, style in styles.inline if _shows(style)}
+    shown |= {
+        node.mem_id
+        for name, nodes in styles.named.items()
+        if _SHOWING_CLASS.fullmatch(name)
+        for node in nodes
+    }
+    styled = {node.mem_id for node, style in styles.inline if _hides(style, node)}
+    hiding: dict[str, dict[str, str]] = {
+        s: style for s, style, conditional in styles.rules if not conditional and _hides(style)
+    }
+    # A page that defines such a class itself may mean something else by it.
+    for name in styles.named.keys() - {rule.selector for rule in styles.rules}:
+        if _HIDING_CLASS.fullmatch(name):
+            hiding[name] = {"display": "none"}
     for selector, style in hiding.items():
-        names = _CLASS_OR_ID.findall(selector.split()[-1])
-        if opened.isdisjoint(names):
-            with suppress(SelectolaxError):  # Browsers ignore a selector that they do not know.
-                nodes = named.get(selector, []) if names == [selector] else page.css(selector)
-                styled |= {node.mem_id for node in nodes if _hides(style, node)} - shown
+        if opened.isdisjoint(CLASS_OR_ID.findall(selector.split()[-1])):
+            nodes = styles.select(selector) or ()
+            styled |= {node.mem_id for node in nodes if _hides(style, node)} - shown
     # Pages hide all of themselves until their scripts have run.
+    articles = page.css("article")
     whole = page.css_first("main, [role=main]") or page.body
-    while whole is not None:
-        styled.discard(whole.mem_id)
-        whole = whole.parent
+    for each in (whole, articles[0] if len(articles) == 1 and not is_fragment else None):
+        while each is not None:
+            styled.discard(each.mem_id)
+            each = each.parent
     hidden = styled | {node.mem_id for node in page.css("[hidden]")}
-    if not hidden:
+    blended = blended_nodes(styles, is_fragment)
+    if not (hidden or blended) or page.body is None:
         return []
     targets = _targets(page)
-    return [n for n in page.css("body *") if n.mem_id in hidden and not _is_panel(n, targets)]
-
-
-def _by_class_and_id(page: LexborHTMLParser) -> dict[str, list[LexborNode]]:
-    """Most selectors are one class, and need no search of the whole page."""
-    nodes = defaultdict(list)
-    for prefix, attribute in ((".", "class"), ("#", "id")):
-        for node in page.css(f"[{attribute}]"):
-            for name in (node.attributes[attribute] or "").split():
-                nodes[prefix + name].append(node)
-    return nodes
-
-
-def _rules(page: LexborHTMLParser) -> Iterator[tuple[str, dict[str, str], bool]]:
-    """Each selector with its declarations, and whether it holds only on some screens."""
-
-    def within(source: Any, media: str) -> Iterator[tuple[str, dict[str, str], bool]]:
-        media = media.strip().lower()
-        if media == "print":
-            return
-        for rule in tinycss2.parse_stylesheet(source, skip_comments=True, skip_whitespace=True):
-            if rule.type == "qualified-rule":
-                style = _declarations(rule.content)
-                for selector in filter(str.strip, tinycss2.serialize(rule.prelude).split(",")):
-                    yield selector.strip(), style, media not in ("", "all", "screen")
-            elif rule.type == "at-rule" and rule.content:
-                if rule.lower_at_keyword == "media":
-                    yield from within(rule.content, tinycss2.serialize(rule.prelude))
-                elif rule.lower_at_keyword in ("layer", "supports"):
-                    yield from within(rule.content, media)
-
-    for sheet in page.css("style"):
-        if sheet.parent is not None and sheet.parent.tag != "noscript":
-            yield from within(sheet.text(), sheet.attributes.get("media") or "")
-
-
-def _declarations(source: Any) -> dict[str, str]:
-    return {
-        each.lower_name: tinycss2.serialize(each.value).strip().lower()
-        for each in tinycss2.parse_blocks_contents(source, skip_comments=True)
-        if each.type == "declaration"
-    }
+    return [
+        node
+        for node in islice(page.body.traverse(include_text=True), 1, None)
+        if node.mem_id in blended or (node.mem_id in hidden and not _is_panel(node, targets))
+    ]
 
 
 def _hides(style: dict[str, str], node: LexborNode | None = None) -> bool:
@@ -155,17 +148,34 @@ def _is_panel(node: LexborNode, targets: set[str]) -> bool:
     names = " ".join(attributes.get(name) or "" for name in ("class", "id", "role"))
     if _NOT_A_PANEL.search(names):
         return False
-    before = node.prev
-    while before is not None and not before.is_element_node:
-        before = before.prev
+    before, after = _sibling(node, lambda n: n.prev), _sibling(node, lambda n: n.next)
     return bool(
-        _PANEL.search(names)
+        _PANEL.search(" ".join([names, *attributes]))
         or attributes.get("hidden") == "until-found"
         or attributes.get("id") in targets
         or "aria-labelledby" in attributes
         or "x-show" in attributes
         or (before is not None and _is_toggle(before))
+        # All that stands under a question is its answer, whichever script opens it.
+        or (_is_question(before) and (after is None or _is_question(after)))
     )
+
+
+def _sibling(
+    node: LexborNode, step: Callable[[LexborNode], LexborNode | None]
+) -> LexborNode | None:
+    sibling = step(node)
+    while sibling is not None and not sibling.is_element_node:
+        sibling = step(sibling)
+    return sibling
+
+
+def _is_question(node: LexborNode | None) -> bool:
+    is_title = node is not None and (
+        node.tag in ("h2", "h3", "h4", "h5", "h6")
+        or "cursor-pointer" in (node.attributes.get("class") or "")
+    )
+    return node is not None and is_title and bool(_QUESTION_END.search(node.text()[-100:]))
 
 
 def _is_toggle(node: LexborNode) -> bool:

@@ -4,10 +4,10 @@ import importlib
 from collections.abc import Callable
 
 from twinrank.domain.documents import Document
-from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
 from twinrank.domain.shapes import most_repeated
-from twinrank.ingest.readers.base import File, Reading, Withheld, unclear_access, unreadable
+from twinrank.ingest.readers.base import File, Reading, Withheld, unreadable
+from twinrank.ingest.readers.cascade import cascaded_reason
 from twinrank.ingest.readers.markers import drafts_folder
 
 # By module, so that reading Markdown loads no PDF engine.
@@ -31,6 +31,7 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
     module = importlib.import_module(f"{__name__}.{_MODULES[suffix_of(name)]}")
     read: Callable[[File], Reading] = module.read
     reading = read(File(name, data, options))
+    reading.withholds_folder = cascaded_reason(name, data, options.date_order)
     if repeat := most_repeated(each.id for each in reading.documents):
         raise unreadable("repeated_id", "the id {!r} appears {} times; change one".format(*repeat))
     if reading.kind != "export" and (reason := drafts_folder(name)):
@@ -41,19 +42,9 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
     if any(each.document.id in published for each in reading.withheld):
         reading.withheld = [each for each in reading.withheld if each.document.id not in published]
         reading.omitted.add("unpublished versions")
-    if options.metadata or options.access is not None:
-        reading.documents = [_with_options(document, options) for document in reading.documents]
+    if options.metadata:
+        reading.documents = [
+            Document.checked(**dict(each) | {"metadata": options.metadata | each.metadata})
+            for each in reading.documents
+        ]
     return reading
-
-
-def _with_options(document: Document, options: ReadOptions) -> Document:
-    metadata = options.metadata | document.metadata
-    try:
-        access = (
-            options.access
-            if document.access is None
-            else document.access.narrowed_by(options.access)
-        )
-    except InvalidRequest as error:
-        raise unclear_access(error.detail) from None
-    return Document.checked(**dict(document) | {"metadata": metadata, "access": access})

@@ -46,6 +46,8 @@ class Reading:
     kind: ReadingKind = "authored"
     export: dict[str, int] | None = None
     """For a page of an export: its `articles`, the export's `total`, and whether `more` follow."""
+    withholds_folder: str | None = None
+    """Why no file in this file's folder, or below it, is meant for readers."""
 
 
 def unreadable(code: str, cause: str) -> InvalidRequest:

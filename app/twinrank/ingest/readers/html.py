@@ -1,5 +1,7 @@
 """HTML: the article, without navigation or scripts."""
 
+import re
+
 from html_to_markdown import ConversionOptions, convert
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -8,12 +10,13 @@ from twinrank.ingest.readers.fields import add_document
 from twinrank.ingest.readers.front_matter import page_markers, split_front_matter
 from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.decoding import decode
-from twinrank.text.styling import hidden_elements, is_local_path
+from twinrank.text.styling import hidden_nodes, is_local_path
 
 _FURNITURE = (
     "script, style, noscript, template, nav, iframe, svg, button, [role=navigation], "
     "[role=banner], [role=contentinfo], body > header, body > footer, body > aside"
 )
+_WHOLE_PAGE = re.compile(r"<(?:!doctype|html|head|body)[\s>]", re.IGNORECASE)
 _OPTIONS = ConversionOptions(extract_metadata=False, compact_tables=True)
 
 
@@ -23,7 +26,7 @@ def read(file: File) -> Reading:
     page = LexborHTMLParser(markup)
     # What stands before the first tag may be front matter that lost a line.
     unstored = _meta_tags(page) | page_markers(front_matter, markup.partition("<")[0])
-    _clean(page, reading.omitted)
+    _clean(page, reading.omitted, is_fragment=not _WHOLE_PAGE.search(markup))
     articles = page.css("article")
     article = (
         articles[0] if len(articles) == 1 else page.css_first("main, [role=main]") or page.body
@@ -39,11 +42,10 @@ def read(file: File) -> Reading:
     return reading
 
 
-def to_markdown(fragment: str, omitted: set[str] | None = None) -> str:
+def to_markdown(fragment: str, omitted: set[str]) -> str:
     """What a reader sees of some HTML. The kinds of text left out are added to `omitted`."""
-    omitted = set() if omitted is None else omitted
     page = LexborHTMLParser(fragment)
-    _clean(page, omitted)
+    _clean(page, omitted, is_fragment=True)
     return _markdown(page.body, omitted)
 
 
@@ -60,8 +62,8 @@ def _meta_tags(page: LexborHTMLParser) -> dict[str, str]:
     return {name: ", ".join(dict.fromkeys(contents)) for name, contents in tags.items()}
 
 
-def _clean(page: LexborHTMLParser, omitted: set[str]) -> None:
-    for node in reversed(hidden_elements(page)):
+def _clean(page: LexborHTMLParser, omitted: set[str], *, is_fragment: bool) -> None:
+    for node in reversed(hidden_nodes(page, is_fragment=is_fragment)):
         if node.text().strip():
             omitted.add("hidden text")
         node.decompose()

@@ -52,7 +52,7 @@ _WHEN = "(?:date|time|datetime|at|on|after)"
 _SEARCH = "(?:search|searchindex|searchresults|index|indexing|bot)"
 _NAMES: dict[Kind, str] = {
     # The values inside these count as the document's own.
-    "container": "meta|metadata|params|extra|seo|cascade|customfields|fields|attributes"
+    "container": "meta|metadata|params|extra|seo|customfields|fields|attributes"
     "|properties|settings|options|frontmatter",
     # A rule under one of these names would become harmless metadata, and the document public.
     "rule": "acls?|rbac|permissions?|principals|require|usersegments?(?:ids?)?"
@@ -137,10 +137,16 @@ class Markers:
     """`valid_from` and `valid_until`, where they are given."""
     date_error: InvalidRequest | None = None
 
+    @property
+    def starts_later(self) -> bool:
+        start = self.validity.get("valid_from")
+        return start is not None and _instant("valid_from", start) > _now()
+
 
 def find_markers(*sources: Mapping[Any, Any], date_order: str | None = None) -> Markers:
     markers = Markers()
-    for values in sources:
+    # A cascade holds for the page that has it too.
+    for values in (*sources, *(each for source in sources for each in cascades(source))):
         for name, value in _flattened(values):
             _judge(markers, name, value, date_order)
         # Freshdesk numbers its states.
@@ -150,6 +156,17 @@ def find_markers(*sources: Mapping[Any, Any], date_order: str | None = None) -> 
     if until and not markers.withheld and _instant("valid_until", until) < _now():
         markers.withheld = f"it expired on {until}"
     return markers
+
+
+def cascades(values: Mapping[Any, Any]) -> list[dict[Any, Any]]:
+    """What Hugo's `cascade` hands down: one set of values, or a list of them."""
+    return [
+        each
+        for name, value in values.items()
+        if str(name).lower() == "cascade"
+        for each in (value if isinstance(value, list) else [value])
+        if isinstance(each, dict)
+    ]
 
 
 def drafts_folder(path: str) -> str | None:

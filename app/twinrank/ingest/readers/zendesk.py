@@ -42,7 +42,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
             "id": document_id,
             "translation_of": str(article["id"]),
             "title": version.get("title"),
-            "text": to_markdown(version.get("body") or ""),
+            "text": to_markdown(version.get("body") or "", reading.omitted),
             "url": version.get("html_url"),
             "metadata": {name: value for name, value in metadata.items() if value is not None},
             "access": _access(article),

@@ -1,0 +1,16 @@
+"""Whether text of one colour can be read on another."""
+
+Colour = tuple[float, ...]
+"""Red, green and blue, each from 0 to 1."""
+
+WHITE: Colour = (1, 1, 1)
+BLACK: Colour = (0, 0, 0)
+# This takes in #f8f8f8 on white, but not the palest greys that people write in.
+_LEAST_DIFFERENCE = 0.04
+
+
+def blends_in(text: Colour | None, background: Colour | None) -> bool:
+    """A colour that is not known, `None`, blends with nothing."""
+    if text is None or background is None:
+        return False
+    return all(abs(a - b) < _LEAST_DIFFERENCE for a, b in zip(text, background, strict=True))

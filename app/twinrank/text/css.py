@@ -1,0 +1,95 @@
+"""The rules of an HTML page's own style sheets, and the elements that they select."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import tinycss2
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+CLASS_OR_ID = re.compile(r"[.#][\w-]+")
+_ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
+
+
+class Style(dict[str, str]):
+    """Values by their property, in the order in which they take effect."""
+
+    important: frozenset[str] = frozenset()
+
+
+class Rule(NamedTuple):
+    selector: str
+    style: Style
+    is_conditional: bool
+    """Whether it holds only on some screens."""
+
+
+class Styles:
+    def __init__(self, page: LexborHTMLParser) -> None:
+        self.page = page
+        self.inline = [(n, _declarations(n.attributes["style"] or "")) for n in page.css("[style]")]
+        self.rules = [
+            rule
+            for sheet in page.css("style")
+            if sheet.parent is not None and sheet.parent.tag != "noscript"
+            for rule in _rules(sheet.text(), sheet.attributes.get("media") or "")
+        ]
+
+    def select(self, selector: str) -> list[LexborNode] | None:
+        """`None` for a selector that the parser does not know."""
+        # Most selectors are one class, or name one that is not used, and need no search.
+        if _ONLY_NAMES.fullmatch(selector):
+            names = CLASS_OR_ID.findall(selector)
+            if names == [selector] or not all(name in self.named for name in names):
+                return self.named.get(selector, [])
+        try:
+            return self.page.css(selector)
+        except SelectolaxError:
+            return None
+
+    @cached_property
+    def named(self) -> dict[str, list[LexborNode]]:
+        """The elements of each `.class` and `#id`."""
+        nodes = defaultdict(list)
+        for prefix, attribute in ((".", "class"), ("#", "id")):
+            for node in self.page.css(f"[{attribute}]"):
+                for name in (node.attributes[attribute] or "").split():
+                    nodes[prefix + name].append(node)
+        return dict(nodes)
+
+
+def _rules(source: Any, media: str) -> Iterator[Rule]:
+    media = media.strip().lower()
+    if media == "print":
+        return
+    for rule in tinycss2.parse_stylesheet(source, skip_comments=True, skip_whitespace=True):
+        if rule.type == "qualified-rule":
+            style = _declarations(rule.content)
+            for selector in _selectors(rule.prelude):
+                yield Rule(selector, style, media not in ("", "all", "screen"))
+        elif rule.type == "at-rule" and rule.content:
+            if rule.lower_at_keyword in ("media", "container"):
+                yield from _rules(rule.content, tinycss2.serialize(rule.prelude))
+            elif rule.lower_at_keyword in ("layer", "supports"):
+                yield from _rules(rule.content, media)
+
+
+def _selectors(prelude: list[Any]) -> Iterator[str]:
+    """By token, because the commas inside `:is()` part nothing."""
+    parts: list[list[Any]] = [[]]
+    for token in prelude:
+        if token == ",":
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return filter(None, (tinycss2.serialize(part).strip() for part in parts))
+
+
+def _declarations(source: Any) -> Style:
+    parsed = tinycss2.parse_blocks_contents(source, skip_comments=True)
+    ordered = sorted((d for d in parsed if d.type == "declaration"), key=lambda d: d.important)
+    style = Style({d.lower_name: tinycss2.serialize(d.value).strip().lower() for d in ordered})
+    style.important = frozenset(each.lower_name for each in ordered if each.important)
+    return style
