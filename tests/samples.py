@@ -50,13 +50,16 @@ def paragraph(text, style=None):
     return f"<w:p>{styled}<w:r><w:t>{text}</w:t></w:r></w:p>"
 
 
-def xlsx(rows, merged="", hidden_rows=(), hidden_columns=()):
-    """Hidden rows and columns are counted from 1."""
+def xlsx(rows, merged="", hidden_rows=(), hidden_columns=(), styles="", after=""):
+    """Hidden rows and columns are counted from 1. A cell is a value, XML, or (value, style)."""
 
-    def cell(value):
-        if isinstance(value, str):
-            return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
-        return f"<c><v>{value}</v></c>"
+    def cell(content):
+        value, style = content if isinstance(content, tuple) else (content, 0)
+        if not isinstance(value, str):
+            return f'<c s="{style}"><v>{value}</v></c>'
+        if value.startswith("<c"):
+            return value
+        return f'<c s="{style}" t="inlineStr"><is><t>{value}</t></is></c>'
 
     data = "".join(
         f'<row hidden="{int(n in hidden_rows)}">{"".join(map(cell, row))}</row>'
@@ -74,6 +77,7 @@ def xlsx(rows, merged="", hidden_rows=(), hidden_columns=()):
             "xl/_rels/workbook.xml.rels": link.format(
                 f"{_RELATIONS}/worksheet", "worksheets/s.xml"
             ),
-            "xl/worksheets/s.xml": f"<worksheet>{sheet}{merges}</worksheet>",
+            "xl/worksheets/s.xml": f"<worksheet>{sheet}{merges}{after}</worksheet>",
+            "xl/styles.xml": f"<styleSheet>{styles}</styleSheet>",
         }
     )

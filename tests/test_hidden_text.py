@@ -316,3 +316,56 @@ def test_text_that_may_well_be_legible_stays(markup):
 def test_a_theme_may_give_a_class_its_background():
     text = '<div class="banner"><b style="color: white">Seen</b></div>'
     assert read("a.md", text) == (text, set())
+
+
+def cell_style(code="General", font='rgb="FF000000"', fill=None):
+    """A workbook's styles, of which number 1 is this one."""
+    pattern = f'<patternFill patternType="solid"><fgColor {fill}/></patternFill>' if fill else ""
+    return (
+        f"<numFmts><numFmt numFmtId='164' formatCode='{code}'/></numFmts>"
+        f"<fonts><font/><font><color {font}/></font></fonts>"
+        f"<fills><fill/><fill>{pattern}</fill></fills>"
+        '<cellXfs><xf/><xf numFmtId="164" fontId="1" fillId="1"/></cellXfs>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("style", "seen"),
+    [
+        (cell_style(";;;"), {}),
+        (cell_style('"";"";"";""'), {}),
+        (cell_style("**;**;**;**"), {}),
+        (cell_style(";;"), {"note": "Note"}),
+        (cell_style("0;-0;0;"), {"cost": 7}),
+        (cell_style(font='theme="0"'), {}),
+        (cell_style(font='indexed="9"'), {}),
+        (cell_style(font='rgb="FFD9D9D9"', fill='theme="0" tint="-0.15"'), {}),
+        (cell_style(fill='theme="1"'), {}),
+        (cell_style("0;-0;;@"), {"note": "Note", "cost": 7}),
+        (cell_style(font='theme="0"', fill='rgb="FF003366"'), {"note": "Note", "cost": 7}),
+    ],
+)
+def test_a_workbook_loses_the_cells_that_their_format_hides(style, seen):
+    rows = [["Question", "Answer", "Note", "Cost"], ["A?", "Yes", ("Note", 1), (7, 1)]]
+    reading = read_file("a.xlsx", samples.xlsx(rows, styles=style))
+    assert reading.documents[0].metadata == seen
+    assert reading.omitted == (set() if len(seen) == 2 else {"hidden cells"})
+
+
+def test_a_hidden_cell_is_obeyed_and_a_hidden_answer_takes_its_row():
+    white = '<r><rPr><color rgb="FFFFFFFF"/></rPr><t>secret</t></r>'
+    rows = [
+        ["Question", "Answer", "Allow", "Status"],
+        ["A?", f'<c t="inlineStr"><is><r><t>One</t></r>{white}</is></c>', ("staff", 1), ""],
+        ["B?", ("secret", 1), "", ""],
+        ["C?", "Unfinished", "", ("draft", 1)],
+    ]
+    [document] = read_file("a.xlsx", samples.xlsx(rows, styles=cell_style(";;;"))).documents
+    assert (document.text, document.access.allow) == ("One", ["staff"])
+
+
+def test_a_conditional_format_may_show_a_white_cell():
+    rows = [["Question", "Answer"], ["A?", ("Seen", 1)]]
+    rule = '<conditionalFormatting sqref="A2:C9"/>'
+    file = samples.xlsx(rows, styles=cell_style(font='theme="0"'), after=rule)
+    assert read("a.xlsx", file) == ("Seen", set())

@@ -280,3 +280,9 @@ def test_only_a_marker_in_the_cascade_withholds_a_folder():
     assert reason("[[cascade]]\ndraft = true").endswith("it is a draft (draft: true)")
     assert reason("draft = true\n[cascade]\ntype = 'docs'") is None
     assert "cannot be read" in cascaded_reason("_index.md", b"---\ncascade: [draft: true\n---\n")
+
+
+@pytest.mark.parametrize("cell", ['<c t="e"><v>#N/A</v></c>', "<c><f>A1</f><v/></c>", "#REF!"])
+def test_a_rule_whose_formula_failed_is_refused(cell):
+    rows = [["Question", "Answer", "Allow"], ["A?", "Body", cell]]
+    assert refusal("a.xlsx", samples.xlsx(rows)).code == "unclear_access"

@@ -156,7 +156,14 @@ def test_what_is_not_text_is_refused(data):
         ("firmware", ["1.10", "2.0"], None),
         ("python", ["1.10", "1.1"], None),
         ("python", ["3.9", "3.10"], None),
-        ("price", ["1.250", "900"], None),
+        ("price", ["$12.50", '"1,250.50"', "9 USD", '"$2,000"'], [12.5, 1250.5, 9, 2000]),
+        ("price", ['"1.250,50 €"', "1.299", "1\xa0250"], [1250.5, 1299, 1250]),
+        ("rate", ["1.250", "0.75", "1.125"], [1.25, 0.75, 1.125]),
+        ("price", ["$12.50", "€11", "9"], ["$12.50", "€11", 9]),
+        ("seats", ['"1,200"', "5"], [1200, 5]),
+        ("limit", ["£5", "£10"], [5, 10]),
+        ("steps", ['"1,2"', "3"], ["1,2", "3"]),
+        ("phone", ["555 123 456"], None),
         ("agent", ["007", "12.50"], None),
     ],
 )
@@ -180,3 +187,23 @@ def test_an_encoding_that_passes_as_utf_8_is_refused_by_name(codec, cause):
 def test_an_id_does_not_depend_on_how_accents_are_composed():
     sheet = "question,réponse\nCafé?,Oui"
     assert read(normalize("NFD", sheet), "a.csv")["id"] == read(sheet, "a.csv")["id"]
+
+
+@pytest.mark.parametrize("cell", ["1.250", "1.299 €"])
+def test_an_amount_that_could_be_two_numbers_is_refused(cell):
+    with pytest.raises(InvalidRequest, match=f"under price, {cell} could be 1.2"):
+        read_file("a.csv", f"question,answer,price\nA,B,900\nC,D,{cell}".encode())
+
+
+def test_units_and_totals_are_no_documents():
+    sheet = "question,answer,seats\n,,(each)\nA?,Yes,3\nTotal,42,4\nTotal:,,7"
+    documents = read_file("a.csv", sheet.encode()).documents
+    assert [(each.text, each.metadata["seats"]) for each in documents] == [("Yes", 3), ("42", 4)]
+
+
+def test_a_zendesk_export_survives_a_data_frame():
+    article = '{"id": 1.0, "body": "Yes", "draft": "False", "user_segment_id": 7.0}'
+    document = read(f'{{"count": 1.0, "articles": [{article}]}}', "a.json")
+    assert (document["id"], document["access"]) == ("1", {"allow": ["segment:7"]})
+    with pytest.raises(InvalidRequest, match="count, n/a, is not a number"):
+        read('{"count": "n/a", "articles": []}', "a.json")

@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from pathlib import PurePosixPath
 from typing import Any
@@ -14,7 +14,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
 from twinrank.text.decoding import decode
-from twinrank.text.office import HiddenCells, check_package, hidden_cells
+from twinrank.text.office import check_package
+from twinrank.text.workbook_visibility import Unseen, unseen_by_sheet
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -36,6 +37,10 @@ class Record:
     header: tuple[str, ...]
     is_hidden: bool = False
     hidden_columns: frozenset[str] = frozenset()
+    masked: Mapping[str, str] = field(default_factory=dict)
+    """What is left to see of each cell whose format hides all or some of it."""
+    failed: frozenset[str] = frozenset()
+    """The columns whose formula has no result."""
 
 
 def column_key(name: object) -> str:
@@ -62,7 +67,7 @@ def read_sheet(
         return next((n for n, row in above if is_header(set(map(column_key, row)))), None)
 
     if PurePosixPath(name).suffix.lower() == ".xlsx":
-        tables, hidden = _workbook(data), hidden_cells(data)
+        tables, hidden = _workbook(data)
     else:
         # A sheet copied from a chat ends with its code fence; the opening one is above the header.
         text = decode(data).rstrip("\r\n").removesuffix("\n```")
@@ -77,7 +82,7 @@ def read_sheet(
     for sheet, at in headers.items():
         label, rows = f"{sheet} " if len(headers) > 1 else "", tables[sheet]
         for table in _tables(rows, at, is_header, is_known):
-            yield from _records(label, rows, table, hidden.get(sheet, HiddenCells()))
+            yield from _records(label, rows, table, hidden.get(sheet, Unseen()))
 
 
 def _tables(
@@ -126,30 +131,33 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
         raise InvalidRequest(f"line {reader.line_num}: {error}; check its quotes") from None
 
 
-def _workbook(data: bytes) -> dict[str, list[Row]]:
+def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, Unseen]]:
     check_package(data)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         shown = (m.name for m in workbook.sheets_metadata if m.visible == SheetVisibleEnum.Visible)
         sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in shown)
-        return {sheet.name: _unmerged(sheet) for sheet in sheets}
+        unseen = unseen_by_sheet(data)
+        return {sheet.name: _unmerged(sheet, unseen[sheet.name]) for sheet in sheets}, unseen
     except CalamineError as error:
         raise InvalidRequest(f"it is damaged ({error})", code="damaged") from None
 
 
-def _unmerged(sheet: CalamineSheet) -> list[Row]:
+def _unmerged(sheet: CalamineSheet, unseen: Unseen) -> list[Row]:
     """A cell merged down several rows holds for each of them, as an access rule must."""
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
+        for number, row in enumerate(rows[top + 1 : bottom + 1], top + 1):
             if left < len(row):
                 row[left] = rows[top][left]
+                if (top, left) in unseen.cells:
+                    unseen.cells[number, left] = unseen.cells[top, left]
+                if (top, left) in unseen.failed:
+                    unseen.failed.add((number, left))
     return list(rows)
 
 
-def _records(
-    sheet: str, rows: Sequence[Row], table: range, hidden: HiddenCells
-) -> Iterator[Record]:
+def _records(sheet: str, rows: Sequence[Row], table: range, hidden: Unseen) -> Iterator[Record]:
     names = [str(_value(name)) for name in rows[table[0]]]
     hidden_columns = frozenset(name for n, name in enumerate(names) if name and n in hidden.columns)
     header = tuple(filter(None, names))
@@ -166,8 +174,19 @@ def _records(
             name: value for name, value in zip(names, values, strict=False) if name and value != ""
         }
         if cells and tuple(cells.values()) != header:
+            places = [(name, (index, n)) for n, name in enumerate(names) if name]
             yield Record(
-                f"{sheet}row {number}", cells, header, index in hidden.rows, hidden_columns
+                f"{sheet}row {number}",
+                cells,
+                header,
+                index in hidden.rows,
+                hidden_columns,
+                {
+                    name: _value(hidden.cells[at])
+                    for name, at in places
+                    if at in hidden.cells and name in cells
+                },
+                frozenset(name for name, at in places if at in hidden.failed),
             )
 
 

@@ -34,7 +34,7 @@ _SHOWING_CLASS = re.compile(
     r"\.(?:d-(?:sm|md|lg|xx?l)-(?!none).+|(?:visible|show-for)-(?!print|sr).+|.+-visible-on-.+"
     r"|is-(?:block|flex|inline)[a-z-]*-(?:mobile|tablet|touch|desktop|widescreen|fullhd).*"
     r"|(?!print:).+:!?(?:tw-|display-)?(?:block|flex|grid|inline|table|contents|visible|list-item)"
-    r"(?:-(?:block|flex|grid|table|cell|row))?!?|(?:w3-|slds-)?show)"
+    r"(?:-(?:block|flex|grid|table|cell)|(?<=table)-row)?!?|(?:w3-|slds-)?show)"
 )
 _PANEL = re.compile(
     r"accordion|collaps|expand|toggle|spoiler|answer|faq[-_]*(?:a\b|body|content|text|panel)"

@@ -3,12 +3,12 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
-from unicodedata import normalize
 
 from dateutil import parser
 
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant
+from twinrank.ingest.readers.numbers import are_quantities, numbers_in
 from twinrank.text.sheets import column_key
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -16,7 +16,6 @@ _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
 _AMOUNT_COLUMN = re.compile(
     r"(?:^|_)(?:price|cost|fee|amount|charge|rate|preis|prix|precio)s?(?:_|$)|[$€£]"
 )
-_OTHER_AMOUNT = re.compile(r"-?(?:(?:0|[1-9]\d{0,14}),\d\d?|\d(?:\.\d+)?[eE][+-]\d\d?)")
 _LABEL_COLUMN = re.compile(
     r"version|release|firmware|revision|(?:^|_)(?:ver|build|section|clause|code|sku|id|os)(?:_|$)"
 )
@@ -43,13 +42,15 @@ def typed_column(name: str, cells: list[str], date_order: str | None) -> list[An
         return [_BOOLEANS[cell.lower()] for cell in cells]
     if _DATE_COLUMN.fullmatch(column_key(name)) and all(map(_SERIAL.fullmatch, cells)):
         cells = list(map(_serial_date, cells))
-    if _AMOUNT_COLUMN.search(key := column_key(name)) and not _LABEL_COLUMN.search(key):
-        # One cell that says "on request" must not keep the other prices from a filter.
-        amounts = list(map(_amount, cells))
-        if amounts != cells and not any(map(_MAYBE_THOUSANDS.fullmatch, cells)):
-            return amounts
+    key = column_key(name)
+    # One cell that says "on request" must not keep the other prices from a filter.
+    counts = (_AMOUNT_COLUMN.search(key) or are_quantities(cells)) and not _LABEL_COLUMN.search(key)
+    if counts and (amounts := numbers_in(name, cells)) != cells:
+        return amounts
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
-        return cells if _zeros_matter(key, cells) else list(map(_amount, cells))
+        if _zeros_matter(key, cells):
+            return cells
+        return [float(cell) if "." in cell else int(cell) for cell in cells]
     if not all(_YEAR_LAST.fullmatch(cell) or _UNAMBIGUOUS.fullmatch(cell) for cell in cells):
         return cells
     day_first = _is_day_first(name, cells, date_order)
@@ -80,13 +81,6 @@ def iso_moment(name: str, text: str, date_order: str | None) -> str | None:
         return None
     is_whole = first == second and (year_last or re.search(r"\d{4}|[A-Za-z]{3}", text))
     return first.isoformat().removesuffix("T00:00:00") if is_whole else None
-
-
-def _amount(cell: str) -> int | float | str:
-    digits = normalize("NFKC", cell)
-    if _DECIMAL.fullmatch(digits) or _OTHER_AMOUNT.fullmatch(digits):
-        return float(digits.replace(",", "."))
-    return int(digits) if _INTEGER.fullmatch(digits) else cell
 
 
 def _serial_date(cell: str) -> str:

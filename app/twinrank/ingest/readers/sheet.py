@@ -17,6 +17,13 @@ from twinrank.text.sheets import Record, column_key, read_sheet
 _KEPT_AS_TEXT = (*RULE_KINDS, "access", "translation_of")
 # These say which document a row is, and are often hidden only to keep a sheet tidy.
 _KEPT_IF_HIDDEN = ("id", "language", "translation_of")
+_AUDIENCE_KINDS = ("rule", "private", "public", "visibility")
+_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|[A-Z/0]{3,8}!)")
+_UNIT = re.compile(r"\([^()]{1,20}\)|\[[^\[\]]{1,20}\]|(?:in )?(?:[-$€£%]|USD|EUR|GBP)")
+_FIGURE = re.compile(r"[-+$€£%\d\s.,']+")
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totale?|totaal|合计|合計):?", re.IGNORECASE
+)
 _SEPARATOR = re.compile(r"[;,|\n]")
 
 
@@ -28,17 +35,22 @@ def read(file: File) -> Reading:
         if any(row.is_hidden for row in rows):
             reading.omitted.add("hidden rows")
             rows = [row for row in rows if not row.is_hidden]
-        hidden -= _wanted(header, columns, file)
+        wanted = _wanted(header, columns, file)
+        hidden -= wanted
         if any(not hidden.isdisjoint(row.cells) for row in rows):
             reading.omitted.add("hidden columns")
         fields = _fields([name for name in header if name not in hidden], columns)
+        rows = _entries(rows, fields)
+        masked = [_masked(row, wanted, fields, reading.omitted) for row in rows]
         for name in header:
             if name not in hidden or kind_of(name):
                 is_text = name in fields or column_key(name) in _KEPT_AS_TEXT
                 _type_column(name, rows, is_text, file.options.date_order)
-        for row in rows:
+        for row, unseen in zip(rows, masked, strict=True):
+            if any(fields.get(name) == "text" for name in unseen):
+                continue
             try:
-                _add_row(reading, row, fields, hidden, columns)
+                _add_row(reading, row, fields, hidden | unseen, columns)
             except InvalidRequest as error:
                 raise InvalidRequest(f"{row.place}: {error.detail}", code=error.code) from None
     return reading
@@ -64,6 +76,40 @@ def _fields(header: Sequence[str], columns: Columns) -> dict[str, str]:
     return fields
 
 
+def _entries(rows: list[Record], fields: Mapping[str, str]) -> list[Record]:
+    """Without a row of units under the header, and without rows of totals."""
+
+    def is_entry(number: int, row: Record) -> bool:
+        cells = [str(cell) for cell in row.cells.values()]
+        text = next((row.cells.get(name) for name in fields if fields[name] == "text"), None)
+        if number == 0 and all(map(_UNIT.fullmatch, cells)):
+            return text is not None and len(cells) == 1
+        words = [cell for cell in cells if not _FIGURE.fullmatch(cell)]
+        is_total = len(words) == 1 and _TOTAL.fullmatch(words[0])
+        # "Total" may be a question too, and a figure its answer.
+        return not is_total or text not in (None, words[0])
+
+    return [row for number, row in enumerate(rows) if is_entry(number, row)]
+
+
+def _masked(
+    row: Record, wanted: Set[str], fields: Mapping[str, str], omitted: set[str]
+) -> set[str]:
+    """Cut a row's cells down to what can be seen, and name those that are wholly hidden."""
+    unseen = set()
+    for name, rest in row.masked.items():
+        if name in wanted and fields.get(name) not in ("text", "title", "url"):
+            continue
+        omitted.add("hidden cells")
+        if rest:
+            row.cells[name] = rest
+        else:
+            unseen.add(name)
+            if not kind_of(name):
+                del row.cells[name]
+    return unseen
+
+
 def _type_column(name: str, rows: list[Record], is_text: bool, date_order: str | None) -> None:
     filled = [row for row in rows if name in row.cells]
     values: list[Any] = [str(row.cells[name]) for row in filled]
@@ -83,6 +129,11 @@ def _add_row(
     cells: dict[str, Any] = {name: "" for name, field in fields.items() if field == "text"}
     rule: dict[str, Any] = {}
     unstored: dict[str, Any] = {}
+    errors = (name for name, value in row.cells.items() if _ERROR.fullmatch(str(value)))
+    for name in (*row.failed, *errors):
+        # Read as empty, a lookup that failed would open the row to everyone.
+        if kind_of(name) in _AUDIENCE_KINDS:
+            raise unclear_access(f"the formula under {name} has no result; mend it in the sheet")
     for name, value in row.cells.items():
         key = column_key(name)
         if name in hidden:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from twinrank.ingest.readers.base import Reading, Withheld, unclear_access
+from twinrank.ingest.readers.base import Reading, Withheld, unclear_access, unreadable
 from twinrank.ingest.readers.fields import document_from
+from twinrank.ingest.readers.markers import truth
 
 _SEGMENT_FIELDS = ("user_segment_id", "user_segment_ids")
 _MARKS = frozenset({"html_url", "draft", "label_names", "section_id", *_SEGMENT_FIELDS})
@@ -15,9 +16,11 @@ def is_article(record: dict[str, Any]) -> bool:
 
 def paging(page: dict[str, Any]) -> dict[str, int]:
     more = page.get("next_page") or (page.get("meta") or {}).get("has_more")
+    if not (total := _written(page.get("count") or 0)).isdecimal():
+        raise unreadable("damaged", f"its count, {total[:20]}, is not a number; export it again")
     return {
         "articles": len(page["articles"]),
-        "total": int(page.get("count") or 0),
+        "total": int(total),
         "more": bool(more),
     }
 
@@ -31,7 +34,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
         each.get("locale"): each for each in (article, *(article.get("translations") or ()))
     }
     for locale, version in versions.items():
-        document_id = "/".join(str(part).lower() for part in (article["id"], locale) if part)
+        document_id = "/".join(_written(part).lower() for part in (article["id"], locale) if part)
         metadata = {
             "locale": locale,
             "labels": article.get("label_names"),
@@ -40,7 +43,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
         }
         fields = {
             "id": document_id,
-            "translation_of": str(article["id"]),
+            "translation_of": _written(article["id"]),
             "title": version.get("title"),
             "text": to_markdown(version.get("body") or "", reading.omitted),
             "url": version.get("html_url"),
@@ -48,7 +51,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
             "access": _access(article),
         }
         document = document_from(fields, {})
-        if version.get("draft"):
+        if version.get("draft") and truth(version["draft"]) is not False:
             reading.withheld.append(Withheld(document, "it is a draft"))
         else:
             reading.documents.append(document)
@@ -61,4 +64,13 @@ def _access(article: dict[str, Any]) -> dict[str, list[str]]:
     if not isinstance(several, list):
         raise unclear_access("user_segment_ids is not a list")
     segments = [each for each in (article.get("user_segment_id"), *several) if each is not None]
-    return {"allow": [f"segment:{each}" for each in dict.fromkeys(segments)]} if segments else {}
+    return (
+        {"allow": [f"segment:{_written(each)}" for each in dict.fromkeys(segments)]}
+        if segments
+        else {}
+    )
+
+
+def _written(value: object) -> str:
+    """A data frame turns 7 into 7.0 when its column has a gap."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

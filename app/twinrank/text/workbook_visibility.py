@@ -1,0 +1,146 @@
+"""What a workbook does not show. The library that reads its cells does not report this."""
+
+import io
+import posixpath
+import re
+import zipfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from twinrank.text.cell_formats import CellFormat, CellFormats
+from twinrank.text.colours import Colour, blends_in
+from twinrank.text.office import is_on, xml_attribute
+
+Cell = tuple[int, int]
+_Runs = list[Element]
+
+_MAY_HIDE = re.compile(
+    rb"""hidden=["'][1t]|(?:\sht|width)=["']0|\st=["']e["']|[<:](?:f|rPr)[\s>]"""
+)
+_PICTURE = re.compile(rb"[<:]picture\s")
+_DARK_TABLE = re.compile(rb"""tableStyleInfo[^<>]*name=["'](?!TableStyle(?:Light|Medium))""")
+_RULE_RANGES = re.compile(rb"""[<:]conditionalFormatting\s[^<>]*?sqref=["']([^"'<>]*)""")
+_LETTERS = re.compile("[A-Z]{1,3}")
+_COLUMNS = 16_384
+_PLAIN = CellFormat()
+
+
+@dataclass
+class Unseen:
+    """On one sheet. Rows and columns are counted from 0."""
+
+    rows: set[int] = field(default_factory=set)
+    columns: set[int] = field(default_factory=set)
+    cells: dict[Cell, str] = field(default_factory=dict)
+    """What is left to see of each cell whose format hides all or some of it."""
+    failed: set[Cell] = field(default_factory=set)
+    """Formulas without a result, which the library reads as empty cells."""
+
+
+def unseen_by_sheet(workbook: bytes) -> dict[str, Unseen]:
+    unseen: dict[str, Unseen] = defaultdict(Unseen)
+    with zipfile.ZipFile(io.BytesIO(workbook)) as package:
+        parts = {name.lower().replace("\\", "/"): name for name in package.namelist()}
+
+        def read(path: str) -> bytes:
+            name = parts.get(posixpath.normpath(posixpath.join("/xl", path)).lower().lstrip("/"))
+            return package.read(name) if name else b"<missing/>"
+
+        styles, theme = map(ElementTree.fromstring, (read("styles.xml"), read("theme/theme1.xml")))
+        formats, rich = CellFormats(styles, theme), _rich_strings(read("sharedStrings.xml"))
+        may_hide = bool(rich) or any(each.may_hide for each in formats.by_number.values())
+        tables = (read(f"/{name}") for name in parts if name.startswith("xl/tables/"))
+        has_dark_table = any(map(_DARK_TABLE.search, tables))
+        links = ElementTree.fromstring(read("_rels/workbook.xml.rels"))
+        targets = {link.get("Id"): link.get("Target", "") for link in links}
+        for sheet in ElementTree.fromstring(read("workbook.xml")).iterfind("{*}sheets/{*}sheet"):
+            part = read(targets[xml_attribute(sheet, "id")])
+            if may_hide or _MAY_HIDE.search(part):
+                is_painted = has_dark_table or _PICTURE.search(part)
+                painted = set(range(_COLUMNS)) if is_painted else _conditional_columns(part)
+                unseen[sheet.get("name", "")] = _unseen(part, formats, rich, painted)
+    return unseen
+
+
+def _unseen(
+    sheet: bytes, formats: CellFormats, rich: dict[str, _Runs], painted: set[int]
+) -> Unseen:
+    """In the `painted` columns, something other than a cell's format may set its colours."""
+    unseen, row = Unseen(), -1
+    for _, element in ElementTree.iterparse(io.BytesIO(sheet)):
+        tag = element.tag.rpartition("}")[2]
+        if tag == "col" and _is_hidden(element):
+            last = min(int(element.attrib["max"]), _COLUMNS)
+            unseen.columns.update(range(max(int(element.attrib["min"]) - 1, 0), last))
+        elif tag == "row":
+            row, column = int(element.get("r", row + 2)) - 1, -1
+            if _is_hidden(element):
+                unseen.rows.add(row)
+            for cell in element:
+                letters = _LETTERS.match(cell.get("r", ""))
+                column = _column(letters[0]) if letters else column + 1
+                if _has_failed(cell):
+                    unseen.failed.add((row, column))
+                elif (rest := _rest(cell, formats, rich, column in painted)) is not None:
+                    unseen.cells[row, column] = rest
+            element.clear()
+    return unseen
+
+
+def _rest(
+    cell: Element, formats: CellFormats, rich: dict[str, _Runs], is_painted: bool
+) -> str | None:
+    """What can be seen of a cell, or `None` if all of it can."""
+    if not len(cell):
+        return None
+    kind, own = cell.get("t", "n"), formats.by_number.get(cell.get("s", "0"), _PLAIN)
+    if own.hides_numbers if kind in ("n", "d") else own.hides_text:
+        return ""
+    fill = None if is_painted else own.fill
+    runs = rich.get(cell.findtext("{*}v", "")) if kind == "s" else cell.findall("{*}is/{*}r")
+    if not runs:
+        return "" if blends_in(own.font, fill) else None
+
+    def font(run: Element) -> Colour | None:
+        settings = run.find("{*}rPr")
+        return own.font if settings is None else formats.font(settings)
+
+    seen = [run.findtext("{*}t", "") for run in runs if not blends_in(font(run), fill)]
+    return "".join(seen) if len(seen) < len(runs) else None
+
+
+def _has_failed(cell: Element) -> bool:
+    kind = cell.get("t", "n")
+    return kind == "e" or (
+        kind == "n" and cell.find("{*}f") is not None and not cell.findtext("{*}v")
+    )
+
+
+def _is_hidden(line: Element) -> bool:
+    return is_on(line.get("hidden")) or float(line.get("ht") or line.get("width") or 1) == 0
+
+
+def _rich_strings(part: bytes) -> dict[str, _Runs]:
+    """By their number, the shared strings whose parts have fonts of their own."""
+    if b"rPr" not in part:
+        return {}
+    strings = (e for _, e in ElementTree.iterparse(io.BytesIO(part)) if e.tag.endswith("}si"))
+    rich = {}
+    for number, string in enumerate(strings):
+        if runs := string.findall("{*}r"):
+            rich[str(number)] = runs
+        string.clear()
+    return rich
+
+
+def _conditional_columns(sheet: bytes) -> set[int]:
+    areas = (area for ranges in _RULE_RANGES.findall(sheet) for area in ranges.decode().split())
+    ends = ([_column(letters) for letters in _LETTERS.findall(area)] for area in areas)
+    spans = {(each[0], each[-1]) for each in ends if each}
+    return {column for first, last in spans for column in range(first, last + 1)}
+
+
+def _column(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
