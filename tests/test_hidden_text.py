@@ -29,6 +29,11 @@ def read(name, data):
         "{{< comment >}}secret{{< /comment >}}",
         "{::comment}secret{:/comment}",
         "%% secret %%",
+        "{{!secret}}",
+        "{#a secret#}",
+        "<!\u2013 secret \u2013>",
+        "{% if false %}secret{% endif %}",
+        "::: {.content-hidden}\nsecret\n:::",
         "[//]: # (secret (really))",
         "[//]: # (secret\nsecret)",
         '[comment]: <> "secret"',
@@ -96,6 +101,12 @@ def test_metadata_loses_its_comments_too():
         "<style>#n {display: none} @media print {#n {display: block}}</style><p id=n>secret</p>",
         '<div class="faq"><p style="display:none">secret</p></div>',
         '<div class="answer-internal" hidden>secret</div>',
+        '<div style="max-height: 0; overflow: hidden">secret</div>',
+        '<p style="font-size: 1px">secret</p>',
+        "<style>@media only screen {.a {display:none} p {display:block}}</style><p class=a>secret",
+        '<div style="mso-element: comment-list"><p>secret</p></div>',
+        '<span class="msoDel"><del>secret</del></span>',
+        '<div><p><a href="#cmnt_ref1">[a]</a>secret</p></div>',
     ],
 )
 def test_html_loses_what_its_styling_hides(hidden):
@@ -110,6 +121,11 @@ def test_html_loses_what_its_styling_hides(hidden):
         '<h3>Why?</h3><div class="faq-answer" style="display:none">Because</div>',
         '<h3 onclick="go()">Why?</h3><div style="display:none">Because</div>',
         '<div role="tabpanel" hidden>Because</div>',
+        '<a href="#two">Why?</a><p>One</p><div id="two" class="hidden">Because</div>',
+        "<style>p.b {display: block} p {display: none}</style><p class=b>Because</p>",
+        '<div class="wow fadeIn" style="visibility: hidden">Because</div>',
+        '<p style="max-height: 0; overflow: hidden; transition: all 1s">Because</p>',
+        '<body><div class="hidden"><h1>Why?</h1><p>Because</p></div>',
         "<style>.b {display: none} .open .b {display: block}</style><p class=b>Because</p>",
         "<style>@media (max-width: 9em) {.b {display: none}}</style><p class=b>Because</p>",
         "<style>body {display: none} p::before, p:odd {display: none}</style><p>Because</p>",
@@ -369,3 +385,31 @@ def test_a_conditional_format_may_show_a_white_cell():
     rule = '<conditionalFormatting sqref="A2:C9"/>'
     file = samples.xlsx(rows, styles=cell_style(font='theme="0"'), after=rule)
     assert read("a.xlsx", file) == ("Seen", set())
+
+
+@pytest.mark.parametrize(
+    ("table", "cell", "run", "is_seen"),
+    [
+        ("", "", '<w:color w:val="FEFEFE"/>', False),
+        ("", "", '<w:rStyle w:val="White"/>', False),
+        ("", '<w:shd w:fill="003366"/>', '<w:color w:val="003366"/>', False),
+        ("", "", '<w:color w:val="000000"/><w:shd w:val="clear" w:fill="000000"/>', False),
+        ("", "", '<w:color w:val="auto"/><w:shd w:val="clear" w:fill="000000"/>', True),
+        ("", '<w:shd w:fill="003366"/>', '<w:rStyle w:val="White"/>', True),
+        ('<w:tblStyle w:val="Banded"/>', "", '<w:rStyle w:val="White"/>', True),
+        ("", "", '<w:rStyle w:val="White"/><w:outline/>', True),
+    ],
+)
+def test_word_loses_text_in_the_colour_of_its_background(table, cell, run, is_seen):
+    styles = (
+        '<w:style w:type="character" w:styleId="White">'
+        '<w:rPr><w:color w:val="FFFFFF"/></w:rPr></w:style>'
+        '<w:style w:type="table" w:styleId="Banded">'
+        '<w:tblStylePr><w:tcPr><w:shd w:fill="003366"/></w:tcPr>'
+        "</w:tblStylePr></w:style>"
+    )
+    body = (
+        f"<w:tbl><w:tblPr>{table}</w:tblPr><w:tr><w:tc><w:tcPr>{cell}</w:tcPr>"
+        f"<w:p><w:r><w:rPr>{run}</w:rPr><w:t>Note</w:t></w:r></w:p></w:tc></w:tr></w:tbl>"
+    )
+    assert ("Note" in read("a.docx", samples.docx(body, styles))[0]) == is_seen

@@ -196,7 +196,7 @@ def test_an_amount_that_could_be_two_numbers_is_refused(cell):
 
 
 def test_units_and_totals_are_no_documents():
-    sheet = "question,answer,seats\n,,(each)\nA?,Yes,3\nTotal,42,4\nTotal:,,7"
+    sheet = "question,answer,seats\n,,-\nA?,Yes,3\nTotal,42,4\nTotal:,,7"
     documents = read_file("a.csv", sheet.encode()).documents
     assert [(each.text, each.metadata["seats"]) for each in documents] == [("Yes", 3), ("42", 4)]
 

@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from twinrank.text.colours import BLACK, WHITE, Colour, blends_in
+from twinrank.text.colours import BLACK, WHITE, Colour, blends_in, from_hex
 
 # Cells number the theme's colours in this order, which is not that of the theme's own file.
 _THEME = ("lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)), "hlink", "folHlink")
 _PALETTE = "000000 FFFFFF FF0000 00FF00 0000FF FFFF00 FF00FF 00FFFF".split() * 2
-_RGB = re.compile(r"(?:[0-9a-f]{2})?([0-9a-f]{6})", re.IGNORECASE)
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 _BRACKETS = re.compile(r"\[(?![hms]+\])[^\[\]]*\]", re.IGNORECASE)
 _FORMAT_COLOUR = re.compile(r"\[(?:black|blue|cyan|green|magenta|red|yellow|colou?r ?\d+)\]", re.I)
@@ -60,6 +59,8 @@ class CellFormats:
         kind, colour = pattern.get("patternType", "none"), pattern.find("{*}fgColor")
         if kind == "solid" and colour is not None:
             return self._colour(colour)
+        if kind == "solid" and not len(pattern):
+            return BLACK
         return WHITE if kind == "none" else None
 
     def _colour(self, colour: Element) -> Colour | None:
@@ -67,9 +68,9 @@ class CellFormats:
         for name, table in (("theme", self._theme), ("indexed", self._palette)):
             if (number := colour.get(name, "")).isdecimal() and int(number) < len(table):
                 code = table[int(number)]
-        if not (digits := _RGB.fullmatch(code)):
+        if (rgb := from_hex(code)) is None:
             return None
-        hue, light, saturation = colorsys.rgb_to_hls(*(n / 255 for n in bytes.fromhex(digits[1])))
+        hue, light, saturation = colorsys.rgb_to_hls(*rgb)
         tint = float(colour.get("tint", 0))
         return colorsys.hls_to_rgb(
             hue, light + tint * (light if tint < 0 else 1 - light), saturation

@@ -1,5 +1,7 @@
 """Whether text of one colour can be read on another."""
 
+import re
+
 Colour = tuple[float, ...]
 """Red, green and blue, each from 0 to 1."""
 
@@ -7,6 +9,13 @@ WHITE: Colour = (1, 1, 1)
 BLACK: Colour = (0, 0, 0)
 # This takes in #f8f8f8 on white, but not the palest greys that people write in.
 _LEAST_DIFFERENCE = 0.04
+_HEX = re.compile(r"(?:[0-9a-f]{2})?([0-9a-f]{6})", re.IGNORECASE)
+
+
+def from_hex(code: str) -> Colour | None:
+    """Office writes `RRGGBB`, sometimes after an alpha that it ignores."""
+    digits = _HEX.fullmatch(code)
+    return tuple(channel / 255 for channel in bytes.fromhex(digits[1])) if digits else None
 
 
 def blends_in(text: Colour | None, background: Colour | None) -> bool:

@@ -18,10 +18,14 @@ _COMMENTS = {
     r"\{%-? *comment\b[^%]{0,200}%\}": r"\{%-? *endcomment *-?%\}",  # Liquid and Django
     r"\{%-? *#": r"%\}",
     r"\{#-?\s": r"#\}",  # Jinja. Without the space it is a heading's anchor.
+    r"\{#(?=[^{}\n]{1,200}#\})": r"#\}",
     r"\{\{!--": r"--\}\}",  # Handlebars
-    r"\{\{! ": r"\}\}",
+    r"\{\{!": r"\}\}",
+    r"<![\u2013\u2014]": r"[\u2013\u2014-]>",  # An HTML comment after a word processor.
+    r"\{%-? *if false *-?%\}": r"\{%-? *(?:endif|else) *-?%\}",
     r"\{\{[<%] *comment *[>%]\}\}": r"\{\{[<%] */comment *[>%]\}\}",  # Hugo
     r"\{::comment\}": r"\{:/(?:comment)?\}",  # kramdown
+    r":{3,9} ?\{\.(?:content-)?hidden\}": r"\n:::+[ \t]*(?=\r?\n|\Z)",  # Quarto
     r"\{>>": r"<<\}",  # CriticMarkup
     r"<%(?:#|--)": r"%>",  # ERB and JSP
     r"%%(?<![^\n]%%)\s": r"%%",  # Obsidian. Within a line it may be a percent sign or a field.
@@ -39,13 +43,13 @@ _DEFINITION_REST = re.compile(
     r"(?:\((?:[^\n()]|\n(?![ \t]*\n))*\)|\"(?:[^\n\"]|\n(?![ \t]*\n))*\"))?[^\n]*"
 )
 _TOKEN = re.compile(
-    r"(?=[\\`<{%\[!])(?:\\[^\n]|(?P<ticks>`+)"
+    r"(?=[\\`<{%\[!:])(?:\\[^\n]|(?P<ticks>`+)"
     rf"|{_OPENERS}|(?P<definition>{_DEFINITION})|!\[(?P<alt>[^\[\]]{{1,500}})\]"
     r"|(?P<tag><(?P<slash>/?)(?P<element>[a-zA-Z][\w-]{0,40})(?:\s[^<>]{0,2000})?/?>))"
 )
 # Most texts hold none of these, and are not parsed at all.
 _WORTH_PARSING = re.compile(
-    rf"(?=[<{{%\]!])(?:{'|'.join(_COMMENTS)}|\]:(?:[ \t]*(?:#|<>)|(?<=//\]:)|(?<=comment\]:))"
+    rf"(?=[<{{%\]!:])(?:{'|'.join(_COMMENTS)}|\]:(?:[ \t]*(?:#|<>)|(?<=//\]:)|(?<=comment\]:))"
     r"|<(?i:img|style)\b|!\[(?:~?/|\\\\|[^\[\]]{0,500}:(?:[\\/]|Users:))"
     r"|<[a-zA-Z][^<>]{0,2000}\s(?i:hidden|style|class|color))"
 )

@@ -10,11 +10,12 @@ import tinycss2
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 CLASS_OR_ID = re.compile(r"[.#][\w-]+")
+_TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
 
 
 class Style(dict[str, str]):
-    """Values by their property, in the order in which they take effect."""
+    """Values by their property."""
 
     important: frozenset[str] = frozenset()
 
@@ -60,6 +61,12 @@ class Styles:
         return dict(nodes)
 
 
+def specificity(selector: str) -> tuple[int, int, int]:
+    names = "".join(name[0] for name in CLASS_OR_ID.findall(selector))
+    classes = names.count(".") + selector.count("[") + selector.count(":")
+    return names.count("#"), classes, len(_TAG.findall(selector))
+
+
 def _rules(source: Any, media: str) -> Iterator[Rule]:
     media = media.strip().lower()
     if media == "print":
@@ -68,7 +75,7 @@ def _rules(source: Any, media: str) -> Iterator[Rule]:
         if rule.type == "qualified-rule":
             style = _declarations(rule.content)
             for selector in _selectors(rule.prelude):
-                yield Rule(selector, style, media not in ("", "all", "screen"))
+                yield Rule(selector, style, media not in ("", "all", "screen", "only screen"))
         elif rule.type == "at-rule" and rule.content:
             if rule.lower_at_keyword in ("media", "container"):
                 yield from _rules(rule.content, tinycss2.serialize(rule.prelude))

@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborNode
 from tinycss2.color3 import RGBA, parse_color
 
 from twinrank.text.colours import BLACK, WHITE, Colour, blends_in
-from twinrank.text.css import CLASS_OR_ID, Style, Styles
+from twinrank.text.css import Style, Styles, specificity
 
 _PAINTS = {"color": "text", "background": "background", "background-color": "background"}
 _ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background-color"}
@@ -30,7 +30,6 @@ _EFFECTS = {
     ),
 }
 _STATE = re.compile(r"::?(?:before|after|hover|active|visited|target|focus[\w-]*)\b")
-_TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _FONT_SERVICE = re.compile(r"fonts\.(?:googleapis\.com|bunny\.net)|font-?awesome")
 _IMPORT = re.compile(r"@import[^;]{0,500}")
 _PAINTED_BY_BROWSERS = frozenset({"mark", "button", "input", "select", "textarea", "svg"})
@@ -65,6 +64,9 @@ class _Paint:
             return None
         _, value = self._values.get(part, ((), "inherit"))
         return inherited if value in _INHERITED else _colour(value)
+
+
+_UNPAINTED = _Paint()
 
 
 def blended_nodes(styles: Styles, is_fragment: bool) -> set[int]:
@@ -109,9 +111,6 @@ def blended_nodes(styles: Styles, is_fragment: bool) -> set[int]:
     return set(_outside(legible, blended)) if blended else set()
 
 
-_UNPAINTED = _Paint()
-
-
 def _outside(legible: list[LexborNode], blended: list[LexborNode]) -> Iterator[int]:
     holders: set[int] = set()
     node: LexborNode | None
@@ -141,9 +140,7 @@ def _paints(styles: Styles) -> tuple[dict[int, _Paint], bool]:
             continue
         nodes = styles.select(stateless)
         is_understood &= nodes is not None
-        names = "".join(name[0] for name in CLASS_OR_ID.findall(selector))
-        classes = names.count(".") + selector.count("[") + selector.count(":")
-        rank = (False, names.count("#"), classes, len(_TAG.findall(selector)))
+        rank = (False, *specificity(selector))
         for node in nodes or ():
             paints[node.mem_id].declare(style, rank, stateless == selector and not is_conditional)
     for node, style in styles.inline:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from twinrank.text.css import CLASS_OR_ID, Styles
+from twinrank.text.css import CLASS_OR_ID, Styles, specificity
 from twinrank.text.html_colours import blended_nodes
 
 _HIDING = {
@@ -14,15 +14,25 @@ _HIDING = {
     "visibility": re.compile("hidden|collapse"),
     "content-visibility": re.compile("hidden"),
     "mso-hide": re.compile("all"),
-    **dict.fromkeys(("left", "top", "text-indent"), re.compile(r"-\d{4,}px|-\d{3,}r?em")),
+    "mso-element": re.compile("comment(?:-list)?"),
+    **dict.fromkeys(
+        ("left", "top", "margin-left", "text-indent"),
+        re.compile(r"-(?:\d{4,}|999)px|-\d{3,}r?em"),
+    ),
 }
 # A child can undo these, and a script fades content in with them, so they hide only a leaf.
 _FADING = {
     "opacity": re.compile(r"0(?:\.0+)?%?"),
-    "font-size": re.compile(r"0(?:px|pt|r?em|%)?"),
-    "color": re.compile("transparent"),
+    "font-size": re.compile(r"0(?:px|pt|r?em|%)?|(?:0?\.\d+|1)p[xt]"),
+    "color": re.compile(r"transparent|rgba\([\d, ]+, ?0\)"),
 }
-_ANIMATION = frozenset({"transition", "animation", "transform", "background-clip"})
+_ANIMATION = frozenset(
+    {"transition", "animation", "transform", "background-clip", "-webkit-background-clip"}
+)
+_FLAT = re.compile("0(?:px)?")
+# Word's and Google Docs' comments and tracked deletions, in a page that they exported.
+_REVIEW_MARKS = '.msoDel, .msocomanchor, a[href^="#cmnt"], div:has(> p > a[href^="#cmnt_ref"])'
+_REVEALED_BY_SCRIPT = re.compile(r"\b(?:wow|animated?|elementor-invisible)\b")
 _OPENED = re.compile(r"open|active|show|expand|select|current|:checked|:target|:hover|:focus")
 # As Bootstrap, Tailwind, Bulma, Foundation and others define them. Text that is only for screen
 # readers, such as `sr-only`, is meant to be read.
@@ -68,6 +78,31 @@ def hidden_nodes(page: LexborHTMLParser, *, is_fragment: bool) -> list[LexborNod
     A fragment is shown inside a page whose style sheets are not known.
     """
     styles = Styles(page)
+    styled = _hidden_by_sheets(styles)
+    styled |= {n.mem_id for n, style in styles.inline if _hides(style, n) or _is_flat(style)}
+    # Pages hide all of themselves until their scripts have run.
+    wholes = [page.css_first("main, [role=main]") or page.body]
+    for selector in () if is_fragment else ("article", "h1"):
+        if len(found := page.css(selector)) == 1:
+            wholes.append(found[0].parent if selector == "h1" else found[0])
+    for whole in wholes:
+        while whole is not None:
+            styled.discard(whole.mem_id)
+            whole = whole.parent
+    hidden = styled | {node.mem_id for node in page.css("[hidden]")}
+    unseen = blended_nodes(styles, is_fragment) | {n.mem_id for n in page.css(_REVIEW_MARKS)}
+    if not (hidden or unseen) or page.body is None:
+        return []
+    targets = _targets(page)
+    return [
+        node
+        for node in islice(page.body.traverse(include_text=True), 1, None)
+        if node.mem_id in unseen or (node.mem_id in hidden and not _is_panel(node, targets))
+    ]
+
+
+def _hidden_by_sheets(styles: Styles) -> set[int]:
+    """By the page's own rules, and by the classes that a linked sheet surely defines."""
     # A class that some state of the page displays again belongs to a panel.
     opened = {
         name
@@ -75,42 +110,32 @@ def hidden_nodes(page: LexborHTMLParser, *, is_fragment: bool) -> list[LexborNod
         if (conditional or _OPENED.search(selector)) and _shows(style)
         for name in CLASS_OR_ID.findall(selector.split()[-1])
     }
-    shown = {node.mem_id for node, style in styles.inline if _shows(style)}
-    shown |= {
-        node.mem_id
-        for name, nodes in styles.named.items()
-        if _SHOWING_CLASS.fullmatch(name)
-        for node in nodes
-    }
-    styled = {node.mem_id for node, style in styles.inline if _hides(style, node)}
-    hiding: dict[str, dict[str, str]] = {
+    hiding = {
         s: style for s, style, conditional in styles.rules if not conditional and _hides(style)
     }
-    # A page that defines such a class itself may mean something else by it.
-    for name in styles.named.keys() - {rule.selector for rule in styles.rules}:
-        if _HIDING_CLASS.fullmatch(name):
-            hiding[name] = {"display": "none"}
+    displayed = _displayed(styles) if hiding else set()
+    hidden: set[int] = set()
     for selector, style in hiding.items():
         if opened.isdisjoint(CLASS_OR_ID.findall(selector.split()[-1])):
-            nodes = styles.select(selector) or ()
-            styled |= {node.mem_id for node in nodes if _hides(style, node)} - shown
-    # Pages hide all of themselves until their scripts have run.
-    articles = page.css("article")
-    whole = page.css_first("main, [role=main]") or page.body
-    for each in (whole, articles[0] if len(articles) == 1 and not is_fragment else None):
-        while each is not None:
-            styled.discard(each.mem_id)
-            each = each.parent
-    hidden = styled | {node.mem_id for node in page.css("[hidden]")}
-    blended = blended_nodes(styles, is_fragment)
-    if not (hidden or blended) or page.body is None:
-        return []
-    targets = _targets(page)
-    return [
-        node
-        for node in islice(page.body.traverse(include_text=True), 1, None)
-        if node.mem_id in blended or (node.mem_id in hidden and not _is_panel(node, targets))
-    ]
+            ids = {node.mem_id for node in styles.select(selector) or () if _hides(style, node)}
+            hidden |= ids - displayed if style.get("display") == "none" else ids
+    # A page that defines such a class itself may mean something else by it.
+    defined = opened | {rule.selector for rule in styles.rules}
+    shown = {node.mem_id for node, style in styles.inline if _shows(style)}
+    for name, nodes in styles.named.items():
+        if _HIDING_CLASS.fullmatch(name) and name not in defined:
+            hidden.update(node.mem_id for node in nodes)
+        elif _SHOWING_CLASS.fullmatch(name):
+            shown.update(node.mem_id for node in nodes)
+    return hidden - shown
+
+
+def _displayed(styles: Styles) -> set[int]:
+    """The elements for which the rule that wins sets `display`, and not to `none`."""
+    rules = (rule for rule in styles.rules if "display" in rule.style and not rule.is_conditional)
+    ranked = sorted(rules, key=lambda r: ("display" in r.style.important, specificity(r.selector)))
+    values = {n.mem_id: r.style["display"] for r in ranked for n in styles.select(r.selector) or ()}
+    return {node for node, value in values.items() if value != "none"}
 
 
 def _hides(style: dict[str, str], node: LexborNode | None = None) -> bool:
@@ -121,6 +146,16 @@ def _hides(style: dict[str, str], node: LexborNode | None = None) -> bool:
         has(_FADING)
         and _ANIMATION.isdisjoint(style)
         and (node is None or not any(child.is_element_node for child in node.iter()))
+    )
+
+
+def _is_flat(style: dict[str, str]) -> bool:
+    """Asked only of inline styles, because in a sheet this is how panels are closed."""
+    return (
+        any(_FLAT.fullmatch(style.get(name, "")) for name in ("height", "max-height"))
+        and style.get("overflow") == "hidden"
+        # With padding it is the frame of a video, and with a transition it slides open.
+        and not any(name.startswith(("padding", "transition")) for name in style)
     )
 
 
@@ -135,6 +170,7 @@ def _shows(style: dict[str, str]) -> bool:
 def _targets(page: LexborHTMLParser) -> set[str]:
     """The ids of the elements that some control opens."""
     controls = page.css(", ".join(f"[{name}]" for name in (*_TARGETS, "data-toggle", "onclick")))
+    controls += page.css('a[href^="#"]')
     return {
         target
         for control in controls
@@ -151,6 +187,7 @@ def _is_panel(node: LexborNode, targets: set[str]) -> bool:
     before, after = _sibling(node, lambda n: n.prev), _sibling(node, lambda n: n.next)
     return bool(
         _PANEL.search(" ".join([names, *attributes]))
+        or _REVEALED_BY_SCRIPT.search(names)
         or attributes.get("hidden") == "until-found"
         or attributes.get("id") in targets
         or "aria-labelledby" in attributes
@@ -171,11 +208,11 @@ def _sibling(
 
 
 def _is_question(node: LexborNode | None) -> bool:
-    is_title = node is not None and (
-        node.tag in ("h2", "h3", "h4", "h5", "h6")
-        or "cursor-pointer" in (node.attributes.get("class") or "")
-    )
-    return node is not None and is_title and bool(_QUESTION_END.search(node.text()[-100:]))
+    if node is None:
+        return False
+    is_title = node.tag in ("h2", "h3", "h4", "h5", "h6")
+    is_clicked = "cursor-pointer" in (node.attributes.get("class") or "")
+    return (is_title or is_clicked) and bool(_QUESTION_END.search(node.text()[-100:]))
 
 
 def _is_toggle(node: LexborNode) -> bool:
@@ -185,7 +222,7 @@ def _is_toggle(node: LexborNode) -> bool:
         return False  # It names what it opens.
     names = f"{node.attributes.get('class') or ''} {control.attributes.get('class') or ''}"
     return (
-        node.tag == "dt"
+        node.tag in ("dt", "summary")
         or not {"aria-expanded", "onclick"}.isdisjoint(control.attributes)
         or (control.tag == "button" and control.text().strip().endswith("?"))
         or bool(re.search(r"question|toggle|faq-q\b|accordion-?(?:head|title|button|\s)", names))

@@ -94,8 +94,7 @@ class Columns:
             values["text"] = to_markdown(text, reading.omitted)
         if "id" not in values:
             # By content, so that sorting the rows changes no id.
-            subject = str(values.get("title") or values.get("text"))
-            subject = normalize("NFC", subject).replace("\xa0", " ")
+            subject = normalize("NFC", str(values.get("title") or values.get("text")))
             self._repeats[subject] += 1
             identity = f"{self._repeats[subject]} {subject}".encode(errors="replace")
             values["id"] = f"{self._file.stem}#{hashlib.sha256(identity).hexdigest()[:10]}"

@@ -65,28 +65,35 @@ _NAMES: dict[Kind, str] = {
     "requirement": "requires",
     "private": "private|internal|confidential|restricted|secret|sensitive|protected|intern"
     f"|vertraulich|(?:for)?{_INSIDERS}only|(?:requires?|needs?){_LOGIN}|{_LOGIN}(?:required|protected)"
-    "|authenticated|(?:post)?password",
+    "|authenticated|(?:post)?password|internal(?:article|page|doc|document)|onlyinternal"
+    "|no[nt]public|donot(?:share|distribute)|(?:under)?nda|(?:logged|signed)in(?:users)?only"
+    "|interne|priv[ée]|privad[oa]|confidentiel|confidencial",
     "public": "public|publicly(?:visible|available)|external|customer(?:facing|visible)"
-    "|visibleto(?:customers|public)|visibleinpkb",
+    "|visibleto(?:customers|public|(?:end)?users)|visibleinpkb",
     "visibility": "(?:article|page|content)?visibility|(?:visible|viewable|readable)(?:to|by|for)"
     "|access(?:level|type)|privacy|confidentiality|sichtbarkeit",
     "audience": "(?:target|intended)?audiences?|roles?|groups?|readers|(?:data|security)?"
-    "classification|sensitivity|security(?:level)?|distribution|zielgruppe",
+    "classification|sensitivity|security(?:level)?|distribution|zielgruppe"
+    "|internal(?:or)?(?:external|public)|(?:external|public)(?:or)?(?:internal|private)",
     "state": "(?:publish|published|publishing|publication|post|article|page|doc|document|content"
     "|workflow|review|approval|moderation|editorial|lifecycle|faq|kb)?(?:status|state|stage)"
     "|lifecycle|statut|estado",
     "unpublished": "draft|entwurf|brouillon|borrador|unpublished|unlisted|hidden|noindex"
-    "|(?:archived|deleted|trashed)(?:at|on)?|donotpublish",
+    "|(?:archived|deleted|trashed)(?:at|on)?|donot(?:publish|index)",
     "excluded": "hide|exclude|archive|disabled|inactive|expired|retired|obsolete|headless|wip"
+    "|indraft|draftmode|removed|ocult[oa]|versteckt|masqué|eleventyexcludefromcollections"
     f"|(?:exclude|excluded|hide|hidden|no|omit)(?:from|in)?{_SEARCH}"
     f"|{_SEARCH}(?:exclude|excluded|hidden|ignore)|robotsnoindex",
-    "published": "publish|published|public[ai]do|visible|listed|active|enabled|live|approved",
+    "published": "publish|published|public[ai]do|visible|listed|active|enabled|live|approved"
+    "|ver(?:ö|oe)ffentlicht|publié|dgpublish|readytopublish"
+    "|(?:show|visible|display|publish)(?:in|on|to)(?:help(?:center|centre)|portal|(?:web)?site|kb)",
     "included": f"{_SEARCH}(?:enabled?)?|searchable|indexable|indexed|pagefind|robotsindex"
     f"|(?:include|show)in{_SEARCH}",
     "build": "build(?:render|list)",
     "robots": "(?:meta)?robots|xrobotstag|googlebot|bingbot",
     "valid_until": f"(?:article|page|content)?(?:expiry|expires?|expiration|unpublish){_WHEN}?"
     f"|expired{_WHEN}|g(?:ü|ue)ltigbis|ablaufdatum"
+    "|endofvalidity|(?:hide|remove|archive)after"
     "|(?:valid|validity|effective|publish|published|visible|show|display|available)"
     "(?:until|till|to|through|thru|end)(?:date)?",
     "valid_from": f"embargo(?:ed)?(?:until|{_WHEN})?|g(?:ü|ue)ltig(?:ab|von)"
@@ -113,8 +120,12 @@ _UNPUBLISHED = frozenset(
     "retired withdrawn rejected inactive disabled offline expired obsolete pending review inreview "
     "underreview needsreview pendingreview awaitingreview pendingapproval awaitingapproval "
     "unapproved scheduled future wip workinprogress donotpublish entwurf archiviert brouillon "
-    "archivé borrador archivado".split()
+    "archivé borrador archivado notapproved needsapproval readyforreview notlive donotuse "
+    "embargoed unreleased".split()
 )
+_TAGS = re.compile("tags?|labels?|categor(?:y|ies)|keywords|type|scope", re.IGNORECASE)
+# A tag such as `internal` or `draft` may be the page's subject. These cannot be.
+_INSIDERS_TAG = re.compile("(?:for)?(?:internal(?:use)?|staff|agents?|employees?)only")
 _VERSION = re.compile(r"\d\.[\dx]|\b(?:v|version )\d|[<>=] ?\d|\d(?:\+| or (?:later|newer))", re.I)
 _NOT_A_VERSION = re.compile(r"[:@]|\b(?:tier|level|clearance|role|group|admin)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
@@ -210,6 +221,10 @@ def _judge(markers: Markers, name: str, value: Any, date_order: str | None) -> N
         # Some exports wrap a value, as in `status: {id: 2, name: Draft}`.
         value = next((value[key] for key in ("name", "value", "$date") if key in value), value)
     if kind is None:
+        if _TAGS.fullmatch(name) and any(
+            _INSIDERS_TAG.fullmatch(_joined(i)) for i in _items(value)
+        ):
+            markers.audiences.append(f"{name}: {_shown(value)}")
         return
     marker = f"{name}: {json.dumps(value) if isinstance(value, bool) else _shown(value)}"
     if kind == "rule" or (kind == "requirement" and not _is_version(value)):
@@ -239,7 +254,8 @@ def _is_unpublished(kind: Kind, value: Any) -> bool:
             # `index: 0` is a position.
             return (truth(value) is False and str(value) != "0") or _is_word(value, "exclude")
         case "published":
-            return truth(value) is False or _is_unpublished("state", value)
+            is_off = truth(value) is False or _is_word(value, "never")
+            return is_off or _is_unpublished("state", value)
         case "build":
             return value is False or _is_word(value, "never")
         case "robots":
@@ -295,6 +311,8 @@ def _flattened(
     for key, value in values.items():
         name = f"{prefix}{key}"
         is_container = kind_of(name) == "container"
+        if name in ("head", "meta") and isinstance(value, list):
+            yield from _robots_tags(value)
         if is_container and isinstance(value, str) and value.startswith("{"):
             with contextlib.suppress(ValueError, RecursionError):
                 value = json.loads(value)
@@ -302,6 +320,16 @@ def _flattened(
             yield name, value
         if isinstance(value, Mapping) and depth < _DEPTH and (is_container or not prefix):
             yield from _flattened(value, "" if is_container else f"{name}.", depth + 1)
+
+
+def _robots_tags(tags: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Meta tags in front matter, as VitePress, Starlight and VuePress each write them."""
+    for tag in tags:
+        attributes = tag[-1] if isinstance(tag, list) and tag else tag
+        if isinstance(attributes, Mapping):
+            attributes = attributes.get("attrs", attributes)
+        if isinstance(attributes, Mapping) and kind_of(str(attributes.get("name"))) == "robots":
+            yield attributes["name"], attributes.get("content")
 
 
 def _is_version(value: Any) -> bool:

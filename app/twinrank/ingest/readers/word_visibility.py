@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from twinrank.text.colours import BLACK, WHITE, Colour, blends_in, from_hex
 from twinrank.text.office import is_on, xml_attribute
 
 _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
-_HIDING = re.compile(
-    rb'[<:](?:(?:vanish|hidden)[\s/>]|(?:color|highlight) [^<>]{0,20}val="(?i:ffffff|black))'
-)
+_HIDING = re.compile(rb"[<:](?:vanish|hidden|color|highlight)[\s/>]")
 _BACKDROP = re.compile(rb"[<:](?:background|anchor|pict)[\s>]")
 _LAYOUT_PART = re.compile(r"word/(?:document|header|footer)\d*\.xml")
 # The converter leaves these out by itself.
@@ -22,6 +21,8 @@ _ALREADY_LEFT_OUT = {
 }
 # A field's marks must stay in pairs, even if some of them are hidden.
 _STRUCTURE = ("}rPr", "}fldChar", "}instrText")
+_HIGHLIGHTS = {"black": BLACK, "white": WHITE, "yellow": (1, 1, 0), "red": (1, 0, 0)}
+_OUTLINES = ("outline", "shadow", "emboss", "imprint", "textOutline", "textFill", "glow")
 _DEEPEST_STYLE = 50
 
 
@@ -73,8 +74,7 @@ def without_hidden_text(data: bytes, omitted: set[str]) -> bytes:
                 if name in parts:
                     root = ElementTree.fromstring(parts[name])
                     _remove_hidden(root, styles, omitted)
-                    if is_plain:
-                        _remove_white(root, styles, omitted)
+                    _remove_blended(root, styles, omitted, WHITE if is_plain else None)
                     writer.writestr(name, ElementTree.tostring(root, encoding="utf-8"))
                 else:
                     writer.writestr(name, package.read(name))
@@ -100,41 +100,77 @@ def _remove_hidden(
             if hidden is None:
                 by_run = styles.hide("character", element.find("{*}rPr/{*}rStyle"))
                 hidden = by_table or by_paragraph or by_run
-            if hidden or _is_blacked_out(element):
+            if hidden:
                 _empty(element, omitted)
     for child in element:
         _remove_hidden(child, styles, omitted, by_table, by_paragraph)
 
 
-def _remove_white(root: Element, styles: _Styles, omitted: set[str]) -> None:
-    """Empty the white runs of unshaded paragraphs. A table's style may shade any of its cells."""
-    for paragraph in root.iterfind("{*}body/{*}p"):
-        lineage = styles.lineage("paragraph", paragraph.find("{*}pPr/{*}pStyle"))
-        if any(map(_is_shaded, (*paragraph.iterfind("{*}pPr"), *lineage))):
-            continue
-        for run in paragraph.iterfind(".//{*}r"):
-            if _format(run, "color") == "ffffff":
-                lineage = styles.lineage("character", run.find("{*}rPr/{*}rStyle"))
-                if not any(map(_is_shaded, (run, *lineage))):
-                    _empty(run, omitted)
+def _remove_blended(
+    element: Element,
+    styles: _Styles,
+    omitted: set[str],
+    behind: Colour | None,
+    inherited: tuple[Element, ...] = (),
+) -> None:
+    """Empty the runs that have the colour of what lies `behind` them, where that is known."""
+    match element.tag.rpartition("}")[2]:
+        case "txbxContent":
+            behind = None
+        case "tbl":
+            # A table's style may shade any of its cells.
+            lineage = styles.lineage("table", element.find("{*}tblPr/{*}tblStyle"))
+            if any(style.find(".//{*}shd") is not None for style in lineage):
+                behind = None
+            behind = _shading([element], "tblPr", behind)
+        case "tr":
+            behind = _shading([element], "tblPrEx", behind)
+        case "tc":
+            behind = _shading([element], "tcPr", behind)
+        case "p":
+            inherited = tuple(styles.lineage("paragraph", element.find("{*}pPr/{*}pStyle")))
+            behind = _shading([element, *inherited], "pPr", behind)
+        case "r":
+            own = styles.lineage("character", element.find("{*}rPr/{*}rStyle"))
+            if _is_blended([element, *own, *inherited], behind):
+                _empty(element, omitted)
+    for child in element:
+        _remove_blended(child, styles, omitted, behind, inherited)
 
 
-def _is_blacked_out(run: Element) -> bool:
-    highlighted = _format(run, "highlight") == "black"
-    return highlighted and _format(run, "color") in ("", "auto", "000000")
+def _is_blended(holders: list[Element], behind: Colour | None) -> bool:
+    """Of a run and its styles, the nearest first."""
+    colour, highlight = _format(holders, "color"), _format(holders, "highlight")
+    text = from_hex(colour)
+    if highlight in ("", "none"):
+        behind = _shading(holders, "rPr", behind)
+    else:
+        behind = _HIGHLIGHTS.get(highlight)
+        # The automatic colour turns white on dark shading, but not on a highlight.
+        text = BLACK if colour in ("", "auto") else text
+    return blends_in(text, behind) and all(
+        _setting(holders, "rPr", name) is None for name in _OUTLINES
+    )
 
 
-def _format(run: Element, name: str) -> str:
-    setting = run.find(f"{{*}}rPr/{{*}}{name}")
+def _shading(holders: list[Element], group: str, behind: Colour | None) -> Colour | None:
+    shading = _setting(holders, group, "shd")
+    if shading is None or xml_attribute(shading, "val") == "nil":
+        return behind
+    if xml_attribute(shading, "val") not in (None, "clear"):
+        return None
+    fill = xml_attribute(shading, "fill") or "auto"
+    return behind if fill == "auto" else from_hex(fill)
+
+
+def _format(holders: list[Element], name: str) -> str:
+    setting = _setting(holders, "rPr", name)
     return "" if setting is None else (xml_attribute(setting, "val") or "").lower()
 
 
-def _is_shaded(element: Element) -> bool:
-    colours = (
-        *(xml_attribute(each, "fill") for each in element.iterfind(".//{*}shd")),
-        *(xml_attribute(each, "val") for each in element.iterfind(".//{*}highlight")),
-    )
-    return any((each or "").lower() not in ("auto", "none", "ffffff", "white") for each in colours)
+def _setting(holders: list[Element], group: str, name: str) -> Element | None:
+    settings = (holder.find(f"{{*}}{group}/{{*}}{name}") for holder in holders)
+    return next((each for each in settings if each is not None), None)
 
 
 def _empty(run: Element, omitted: set[str]) -> None:
