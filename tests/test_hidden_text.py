@@ -76,6 +76,7 @@ def test_markdown_loses_only_what_is_unseen(text, expected):
         "1. Step\n\n   ```html\n   <p hidden>x</p><!-- code -->\n   ```",
         "<details>\n```\n<!-- code -->\n```\n</details>",
         "{% raw %}{% comment %}x{% endcomment %}{% endraw %}",
+        "Instance {########-####} failed.",
         "fails/total %% error, and again fails/total %% error",
         r"Type \<!-- to open and --> to close.",
         "## Heading {#anchor}\n\nHello %%name%%, see {/*,x}.\n\n[top]: #heading",

@@ -161,6 +161,7 @@ def test_what_is_not_text_is_refused(data):
         ("rate", ["1.250", "0.75", "1.125"], [1.25, 0.75, 1.125]),
         ("price", ["$12.50", "€11", "9"], ["$12.50", "€11", 9]),
         ("seats", ['"1,200"', "5"], [1200, 5]),
+        ("seats", ["1\xa0200", "5"], [1200, 5]),
         ("limit", ["£5", "£10"], [5, 10]),
         ("steps", ['"1,2"', "3"], ["1,2", "3"]),
         ("phone", ["555 123 456"], None),
@@ -207,3 +208,8 @@ def test_a_zendesk_export_survives_a_data_frame():
     assert (document["id"], document["access"]) == ("1", {"allow": ["segment:7"]})
     with pytest.raises(InvalidRequest, match="count, n/a, is not a number"):
         read('{"count": "n/a", "articles": []}', "a.json")
+
+
+def test_a_decimal_comma_in_the_table_settles_its_thousands():
+    document = read("question;answer;price;seats\nA?;Yes;12,50;1.200", "a.csv")
+    assert document["metadata"] == {"price": 12.5, "seats": 1200}

@@ -18,7 +18,7 @@ _COMMENTS = {
     r"\{%-? *comment\b[^%]{0,200}%\}": r"\{%-? *endcomment *-?%\}",  # Liquid and Django
     r"\{%-? *#": r"%\}",
     r"\{#-?\s": r"#\}",  # Jinja. Without the space it is a heading's anchor.
-    r"\{#(?=[^{}\n]{1,200}#\})": r"#\}",
+    r"\{#(?=\w[^{}\n#]{1,200}#\})": r"#\}",  # But {####-####} is a masked number.
     r"\{\{!--": r"--\}\}",  # Handlebars
     r"\{\{!": r"\}\}",
     r"<![\u2013\u2014]": r"[\u2013\u2014-]>",  # An HTML comment after a word processor.

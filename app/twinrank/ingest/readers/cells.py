@@ -8,7 +8,7 @@ from dateutil import parser
 
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant
-from twinrank.ingest.readers.numbers import are_quantities, numbers_in
+from twinrank.ingest.readers.numbers import MAYBE_THOUSANDS, are_quantities, numbers_in
 from twinrank.text.sheets import column_key
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -19,8 +19,6 @@ _AMOUNT_COLUMN = re.compile(
 _LABEL_COLUMN = re.compile(
     r"version|release|firmware|revision|(?:^|_)(?:ver|build|section|clause|code|sku|id|os)(?:_|$)"
 )
-# In much of Europe, 1.250 is over a thousand.
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
 _TIME = r"(?:[ T]\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?)?"
 _YEAR_LAST = re.compile(rf"(\d\d?)([./-])(\d\d?)\2(?:\d{{4}}|(?<=/)\d\d){_TIME}", re.IGNORECASE)
 _YEAR_FIRST = r"\d{4}([./-])\d\d?\1\d\d?"
@@ -36,7 +34,9 @@ _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3})?")
 _BOOLEANS = {"true": True, "false": False}
 
 
-def typed_column(name: str, cells: list[str], date_order: str | None) -> list[Any]:
+def typed_column(
+    name: str, cells: list[str], date_order: str | None, has_decimal_commas: bool
+) -> list[Any]:
     """Booleans, numbers or ISO dates if every cell is one; else the text as it was."""
     if all(cell.lower() in _BOOLEANS for cell in cells):
         return [_BOOLEANS[cell.lower()] for cell in cells]
@@ -44,8 +44,10 @@ def typed_column(name: str, cells: list[str], date_order: str | None) -> list[An
         cells = list(map(_serial_date, cells))
     key = column_key(name)
     # One cell that says "on request" must not keep the other prices from a filter.
-    counts = (_AMOUNT_COLUMN.search(key) or are_quantities(cells)) and not _LABEL_COLUMN.search(key)
-    if counts and (amounts := numbers_in(name, cells)) != cells:
+    counts = (
+        _AMOUNT_COLUMN.search(key) or are_quantities(cells, has_decimal_commas)
+    ) and not _LABEL_COLUMN.search(key)
+    if counts and (amounts := numbers_in(name, cells, has_decimal_commas)) != cells:
         return amounts
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
         if _zeros_matter(key, cells):
@@ -92,7 +94,7 @@ def _zeros_matter(key: str, cells: list[str]) -> bool:
     padded = [cell for cell in cells if "." in cell and cell.endswith("0")]
     if not padded:
         return False
-    if _LABEL_COLUMN.search(key) or any(map(_MAYBE_THOUSANDS.fullmatch, padded)):
+    if _LABEL_COLUMN.search(key) or any(map(MAYBE_THOUSANDS.fullmatch, padded)):
         return True
     # Versions count 1.9, 1.10, where amounts would be written to one width.
     short = {cell[:-2] for cell in cells if cell[-2:-1] == "."}

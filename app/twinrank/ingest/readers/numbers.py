@@ -14,6 +14,11 @@ _NUMBER = re.compile(
     r"(?:(?!(?P=group))(?P<mark>[.,])(?P<fraction>\d+))?(?P<exponent>[eE][+-]\d\d?)?"
     rf"(?: ?(?P<after>{_CURRENCY}))?"
 )
+# In much of Europe, 1.250 is over a thousand.
+MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
+# What a spreadsheet parts thousands with. A plain space may be a telephone number's.
+_THOUSANDS_SPACE = re.compile("[\xa0\u202f'\u2019]")
+_CENTS = re.compile(r",\d\d(?!\d)")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -27,10 +32,12 @@ class _Number(NamedTuple):
     is_grouped: bool
 
 
-def numbers_in(name: str, cells: list[str]) -> list[int | float | str]:
+def numbers_in(name: str, cells: list[str], has_decimal_commas: bool) -> list[int | float | str]:
     """Cells that are no number stay text. So do prices in several currencies."""
     numbers = list(map(_number, cells))
     marks = {each.mark for each in numbers if each and each.mark}
+    if not marks and has_decimal_commas and any(map(MAYBE_THOUSANDS.fullmatch, cells)):
+        marks = {","}
     currencies = {each.currency for each in numbers if each and each.currency}
     values: list[int | float | str] = []
     for cell, number in zip(cells, numbers, strict=True):
@@ -43,11 +50,21 @@ def numbers_in(name: str, cells: list[str]) -> list[int | float | str]:
     return values
 
 
-def are_quantities(cells: list[str]) -> bool:
+def shows_decimal_comma(cell: object) -> bool:
+    """As `12,50` does. `1,2` may be a list."""
+    number = _number(cell) if isinstance(cell, str) and "," in cell else None
+    return bool(number and number.mark == "," and (number.is_grouped or _CENTS.search(str(cell))))
+
+
+def are_quantities(cells: list[str], has_decimal_commas: bool) -> bool:
     """Whether a column holds only numbers, and a currency or thousands show that they count."""
     numbers = [each for each in map(_number, cells) if each]
     return len(numbers) == len(cells) and any(
-        each.currency or each.unclear == "," or (each.is_grouped and each.mark) for each in numbers
+        each.currency
+        or each.unclear == ","
+        or (each.is_grouped and (each.mark or _THOUSANDS_SPACE.search(cell)))
+        or (has_decimal_commas and MAYBE_THOUSANDS.fullmatch(cell))
+        for cell, each in zip(cells, numbers, strict=True)
     )
 
 

@@ -12,6 +12,7 @@ from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadab
 from twinrank.ingest.readers.cells import typed_column
 from twinrank.ingest.readers.columns import Columns
 from twinrank.ingest.readers.markers import kind_of, truth
+from twinrank.ingest.readers.numbers import shows_decimal_comma
 from twinrank.text.sheets import Record, column_key, read_sheet
 
 _KEPT_AS_TEXT = (*RULE_KINDS, "access", "translation_of")
@@ -42,10 +43,11 @@ def read(file: File) -> Reading:
         fields = _fields([name for name in header if name not in hidden], columns)
         rows = _entries(rows, fields)
         masked = [_masked(row, wanted, fields, reading.omitted) for row in rows]
+        commas = any(shows_decimal_comma(cell) for row in rows for cell in row.cells.values())
         for name in header:
             if name not in hidden or kind_of(name):
                 is_text = name in fields or column_key(name) in _KEPT_AS_TEXT
-                _type_column(name, rows, is_text, file.options.date_order)
+                _type_column(name, rows, is_text, file.options.date_order, commas)
         for row, unseen in zip(rows, masked, strict=True):
             if any(fields.get(name) == "text" for name in unseen):
                 continue
@@ -110,11 +112,13 @@ def _masked(
     return unseen
 
 
-def _type_column(name: str, rows: list[Record], is_text: bool, date_order: str | None) -> None:
+def _type_column(
+    name: str, rows: list[Record], is_text: bool, date_order: str | None, has_decimal_commas: bool
+) -> None:
     filled = [row for row in rows if name in row.cells]
     values: list[Any] = [str(row.cells[name]) for row in filled]
     if not is_text:
-        values = typed_column(name, values, date_order)
+        values = typed_column(name, values, date_order, has_decimal_commas)
     for row, value in zip(filled, values, strict=True):
         row.cells[name] = value
     # Where some rows are ticked as published and none says no, an empty cell says no.
