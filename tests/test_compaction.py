@@ -19,7 +19,7 @@ def traces(site):
     """The marked words in the store's rows, and in the bytes of the data dir."""
     files = (path for path in site.service.settings.data_dir.rglob("*") if path.is_file())
     stored = b"".join([repr(list(saved(site).values())).encode(), *(f.read_bytes() for f in files)])
-    return set(re.findall(rb"zebra7[a-z]+", stored))
+    return set(re.findall(rb"zebra7[a-z]+", stored.lower()))
 
 
 def start(kb, route, **request):

@@ -179,10 +179,10 @@ def test_an_emptied_page_is_an_empty_document(data):
     assert read(data)["text"] == ""
 
 
-@pytest.mark.parametrize(("codec", "cause"), [("iso2022_jp", "ISO-2022"), ("utf-16-le", "UTF-16")])
-def test_an_encoding_that_passes_as_utf_8_is_refused_by_name(codec, cause):
-    with pytest.raises(InvalidRequest, match=cause):
-        read("Refunds: はい".encode(codec), "a.txt")
+@pytest.mark.parametrize("codec", ["iso2022_jp", "utf-16-le"])
+def test_an_encoding_that_passes_as_utf_8_is_known(codec):
+    text = "Refunds take five days: はい"
+    assert read(text.encode(codec), "a.txt")["text"] == text
 
 
 def test_an_id_does_not_depend_on_how_accents_are_composed():

@@ -296,6 +296,20 @@ def test_a_page_that_is_withdrawn_is_removed_and_named(kb, marker):
     assert (kb.finds("marzipan"), kb.load()["still_withheld"]) == ([], 1)
 
 
+@pytest.mark.parametrize("marker", ["draft: true", "private: true"])
+def test_a_sections_cascade_withholds_its_folder_for_as_long_as_it_is_there(kb, marker):
+    before, section = kb.documents(), kb.folder / "guides/_index.md"
+    section.write_text(f"---\ncascade: {{{marker}}}\n---\nGuides")
+    assert len(named(kb.load(), "removed")) == 8
+    kb.write(guides__deep__new_md=OTHER)
+    assert named(kb.load(folder=kb.folder / "guides/deep"), "withheld") == ["guides/deep/new"]
+    assert kb.documents().keys() == {"returns", "internal/pay"}
+    section.write_text("Guides")
+    kb.load()
+    assert kb.documents().keys() - before.keys() == {"guides/_index", "guides/deep/new"}
+    assert kb.documents().items() >= before.items()
+
+
 @pytest.mark.parametrize("names", [("p1", "p2", "p3"), ("first", "middle", "last")])
 def test_an_export_paged_by_cursor_with_a_page_missing_deletes_nothing(site, cli, tmp_path, names):
     desk = Source(site, cli, tmp_path)

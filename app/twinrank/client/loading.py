@@ -115,12 +115,13 @@ class Plan:
             else:
                 self.to_send.append(file)
 
-        def turn(file: LocalFile) -> tuple[bool, bool]:
-            """Known and restricted files go first: the others may take their rules from them."""
+        def turn(file: LocalFile) -> tuple[bool, ...]:
+            """Section pages, known files and restricted ones go first, as others follow them."""
             rules = (
                 rule for each in source.settings.values() for rule in each.rules_for(file.name)
             )
-            return file.name not in known, not any(rule.is_restricted for rule in rules)
+            is_restricted = any(rule.is_restricted for rule in rules)
+            return "_index." not in file.name, file.name not in known, not is_restricted
 
         self.to_send.sort(key=turn)
 

@@ -14,9 +14,10 @@ from twinrank.domain.files import UPLOADS, FileOutcome, Note, ReadOptions, diges
 from twinrank.domain.jobs import JobStatus
 from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.loads import Load, LoadedFile
+from twinrank.ingest.manifest import Load, LoadedFile
 from twinrank.ingest.naming import named_apart
 from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
+from twinrank.ingest.readers.cascade import may_cascade
 from twinrank.ingest.sandbox import Sandbox
 from twinrank.ingest.writes import Writer
 from twinrank.store import documents, sources
@@ -200,7 +201,10 @@ class _Intake:
         self._documents |= {each.id: each for each in stated}
         if upload.options.access is None and not upload.reset_access:
             self._ruleless += [each.id for each in named if each.access is None]
-        state.digest, state.documents = digest_of(upload.files[name]), ids
+        # A cascade's dates may pass, so every load reads it again.
+        if not may_cascade(origin.file, upload.files[name]):
+            state.digest = digest_of(upload.files[name])
+        state.documents, state.withholds_folder = ids, reading.withholds_folder
         state.withheld, state.export = len(reading.withheld), reading.export
         notes = [
             Note(kind="withheld", document=w.document.id, detail=w.reason) for w in reading.withheld

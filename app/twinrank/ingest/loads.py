@@ -3,58 +3,29 @@
 Everything happens in the transaction that stores the documents, so a cancelled load does nothing.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel
-
 from twinrank.domain.access import NOBODY, Access, narrowest
 from twinrank.domain.documents import Document
-from twinrank.domain.files import FileOutcome, Note, NoteKind, ReadingKind, ReadOptions
+from twinrank.domain.files import FileOutcome
 from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
+from twinrank.ingest.manifest import Load, LoadedFile, Notes
+from twinrank.ingest.moves import NewText, remove_moved
 from twinrank.ingest.relatives import (
     Arrival,
-    FingerprintIndex,
     Relatives,
     inherited_rule,
     remember,
 )
+from twinrank.ingest.sections import WithheldFolders
 from twinrank.ingest.writes import Writer
 from twinrank.store import documents, restrictions, sources, statements
 from twinrank.store.pending import Pending
 from twinrank.store.sources import FileState, Origin
-from twinrank.text.fingerprints import Fingerprint, Overlap, base_name, fingerprint
-
-
-class LoadedFile(BaseModel):
-    origin: Origin
-    outcome: FileOutcome
-    state: FileState = FileState()
-    """As it was read, with only the options that came with this upload."""
-    read_with: ReadOptions = ReadOptions()
-    """The source's options for it at that time."""
-    kind: ReadingKind = "authored"
-    file_rules: dict[str, Access | None] = {}
-    """For the documents whose waiting version has more than the rule written in the file."""
-    withheld: dict[str, Fingerprint] = {}
-
-    @property
-    def is_partial(self) -> bool:
-        """Documents move between the pages of an export, so one page cannot say what has gone."""
-        return bool(self.state.export) or ".jsonl/" in self.origin.file.replace(".ndjson", ".jsonl")
-
-
-class Load(BaseModel):
-    id: str = ""
-    source: str
-    files: list[LoadedFile]
-    superseded: frozenset[str] = frozenset()
-    gone: frozenset[str] = frozenset()
-    reset_access: bool = False
-    adds_text: bool = True
+from twinrank.text.fingerprints import Overlap, fingerprint
 
 
 class LoadCommit:
@@ -64,15 +35,21 @@ class LoadCommit:
         self, writer: Writer, load: Load, batch: Sequence[Pending], stored: Mapping[str, Document]
     ) -> None:
         self._writer, self._where, self._load = writer, writer.where, load
-        self._waiting = {each.document.id: each for each in batch}
-        self._stored = stored
         self._sources = sources.every(*self._where)
+        self._notes = Notes()
+        self._folders = WithheldFolders(*self._where, {f.origin: f.state for f in load.files})
+        for file in load.files:
+            if reason := self._folders.reason_for(file.origin.source, file.origin.file):
+                for key in file.outcome.documents:
+                    self._notes.add(file.origin, "withheld", key, reason)
+                file.outcome = file.outcome.model_copy(update={"documents": []})
         self._files = {key: file for file in load.files for key in file.outcome.documents}
+        self._waiting = {w.document.id: w for w in batch if w.document.id in self._files}
+        self._stored = {key: each for key, each in stored.items() if key in self._files}
         self._before = {file.origin: self._state_before(file.origin) for file in load.files}
         self._earlier = statements.find(*self._where, self._waiting)
         self._statements = {key: self._statement(key) for key in self._waiting}
         self._written: dict[str, Document] = {}
-        self._notes: dict[Origin, list[Note]] = defaultdict(list)
 
     def documents(self) -> tuple[list[Document], int]:
         """The documents as they are to be stored, and how many of them inherit a rule."""
@@ -88,13 +65,12 @@ class LoadCommit:
         if not self._load.reset_access:
             self._inherit()
         self._written = {k: self._waiting[k].amended(each) for k, each in self._written.items()}
-        notes = (note for notes in self._notes.values() for note in notes)
-        inherited = {note.document for note in notes if note.kind == "inherited"}
-        return list(self._written.values()), len(inherited)
+        return list(self._written.values()), self._notes.count("inherited")
 
     def finish(self) -> list[FileOutcome]:
         self._restrict_translations()
-        self._remove_moved()
+        remove_moved(self._writer, self._load, self._new_texts(), self._notes)
+        self._remove_withheld_folders()
         for file in self._load.files:
             origin, before = file.origin, self._before[file.origin]
             state = self._keep_old_version(file) if file.outcome.error else self._replace(file)
@@ -103,10 +79,7 @@ class LoadCommit:
                 self._sources[origin.source] = Source(name=origin.source)
                 sources.put(*self._where, self._sources[origin.source])
             sources.save(*self._where, origin.source, {origin.file: state})
-        return [
-            file.outcome.model_copy(update={"notes": file.outcome.notes + self._notes[file.origin]})
-            for file in self._load.files
-        ]
+        return list(map(self._notes.outcome_of, self._load.files))
 
     # What the load states
 
@@ -165,7 +138,7 @@ class LoadCommit:
         document = self._written[key]
         if rule is not None and rule != document.access:
             self._written[key] = document.model_copy(update={"access": rule})
-            self._note_rule(self._files[key].origin, key, rule, reason)
+            self._notes.add_rule(self._files[key].origin, key, rule, reason)
 
     def _inherit(self) -> None:
         arrivals = list(map(self._arrival, self._written))
@@ -263,7 +236,7 @@ class LoadCommit:
                     rule = rule.narrowed_by(current)
                 if rule != current:
                     reason = f"it is a translation of {original}, which is restricted"
-                    self._note_rule(self._files[original].origin, key, rule, reason)
+                    self._notes.add_rule(self._files[original].origin, key, rule, reason)
                     changes.append((stored, rule))
         self._writer.set_rules(changes)
 
@@ -283,7 +256,7 @@ class LoadCommit:
             }
             ids += file.withheld.keys() - foreign - set(ids)
         for key in self._writer.delete([key for key in ids if key not in given]):
-            self._note(file.origin, "removed", key, "the file no longer has it")
+            self._notes.add(file.origin, "removed", key, "the file no longer has it")
         options = self._source(file.origin.source).options_for(file.origin.file)
         return file.state.model_copy(update={} if options == file.read_with else {"digest": None})
 
@@ -299,50 +272,29 @@ class LoadCommit:
                     state.hidden_rules[key] = rule
                 rule = rule.narrowed_by(NOBODY)
                 reason = "its old version is hidden from everyone until the file is mended"
-                self._note(file.origin, "hidden", key, reason)
+                self._notes.add(file.origin, "hidden", key, reason)
             changes.append((stored, rule))
         self._writer.set_rules(changes)
         return state
 
-    def _remove_moved(self) -> None:
-        """A file that has moved leaves no copy at its old place, whether or not this is a sync."""
-        if not (held := sources.holdings(*self._where, self._load.source, self._load.gone)):
-            return
-        left = documents.load(*self._where, list(held))
-        old = {key: fingerprint(each.document.text) for key, each in left.items()}
-        index, by_name = FingerprintIndex(old.items()), defaultdict(set)
-        for key in old:
-            by_name[base_name(key)].add(key)
-        moved: dict[str, tuple[Origin, str]] = {}
-        narrowed: dict[str, tuple[Origin, str, Access]] = {}
-        for origin, key, new, rule in self._new_texts():
-            namesakes = by_name[base_name(key)]
-            for other in index.near(new) | namesakes:
-                overlap = Overlap.of(new, old[other])
-                if overlap.is_copy or (other in namesakes and overlap.may_be_version):
-                    moved[other] = origin, key
-                elif rule.is_restricted and (other in namesakes or overlap.may_be_version):
-                    narrowed[other] = origin, key, rule
-        for other in self._writer.delete(list(moved)):
-            origin, key = moved[other]
-            self._note(origin, "removed", other, f"its file has moved, and is now {key}")
-        changes = []
-        for other, (origin, key, rule) in narrowed.items():
-            if other not in moved and not left[other].document.is_restricted:
-                changes.append((left[other], rule))
-                self._note_rule(origin, other, rule, f"its file may have become {key}")
-        self._writer.set_rules(changes)
-        emptied = {each.file for each in held.values()}
-        emptied -= {each.file for key, each in held.items() if key not in moved}
-        sources.forget(*self._where, self._load.source, emptied)
+    def _remove_withheld_folders(self) -> None:
+        """A file that lacks a document is read at each load, so it returns with its folder."""
+        for file in self._load.files:
+            if reason := file.state.withholds_folder:
+                source = file.origin.source
+                held = sources.holdings(*self._where, source).items()
+                below = [key for key, each in held if self._folders.reason_for(source, each.file)]
+                for key in self._writer.delete(below):
+                    self._notes.add(file.origin, "removed", key, reason)
 
-    def _new_texts(self) -> Iterator[tuple[Origin, str, Fingerprint, Access]]:
+    def _new_texts(self) -> Iterator[NewText]:
         for key, document in self._written.items():
             if key not in self._stored or self._stored[key].text != document.text:
                 rule = document.access or Access()
-                yield self._files[key].origin, key, fingerprint(document.text), rule
+                yield NewText(self._files[key].origin, key, fingerprint(document.text), rule)
         for file in self._load.files:
-            yield from ((file.origin, key, each, NOBODY) for key, each in file.withheld.items())
+            for key, each in file.withheld.items():
+                yield NewText(file.origin, key, each, NOBODY)
 
     # What the caller is told
 
@@ -362,13 +314,4 @@ class LoadCommit:
                 detail = "an earlier file of this name had quite another text"
             else:
                 continue
-            self._note(file.origin, "replaced", key, detail)
-
-    def _note_rule(self, origin: Origin, key: str, rule: Access, reason: str) -> None:
-        if rule.allow == []:
-            self._note(origin, "hidden", key, f"{reason}, and that leaves nobody who may see it")
-        else:
-            self._note(origin, "inherited", key, reason)
-
-    def _note(self, origin: Origin, kind: NoteKind, key: str, detail: str) -> None:
-        self._notes[origin].append(Note(kind=kind, document=key, detail=detail))
+            self._notes.add(file.origin, "replaced", key, detail)

@@ -12,7 +12,8 @@ from twinrank.domain.documents import Document, UpsertResult
 from twinrank.domain.filters import parse_filter
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.loads import Load, LoadCommit
+from twinrank.ingest.loads import LoadCommit
+from twinrank.ingest.manifest import Load
 from twinrank.ingest.preparation import Preparer
 from twinrank.ingest.relatives import Arrival, Relatives, inherited_rule, remember
 from twinrank.ingest.writes import Writer, as_written

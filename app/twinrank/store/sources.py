@@ -31,6 +31,7 @@ class FileState(BaseModel):
     options: ReadOptions = ReadOptions()
     """Those that it was sent with."""
     export: dict[str, Any] | None = None
+    withholds_folder: str | None = None
     hidden_rules: dict[str, Access] = {}
     """The rules that its documents had before a broken one hid them."""
 
@@ -159,6 +160,15 @@ def states(
     select = sa.select(files).where(_of(collection, source))
     rows = connection.execute(select if names is None else select.where(files.c.name.in_(names)))
     return {row.name: FileState.model_validate(row.state) for row in rows}
+
+
+def section_states(
+    connection: sa.Connection, collection: CollectionRecord, source: str
+) -> dict[str, FileState]:
+    """Those of the files that may speak for their whole folder."""
+    named = files.c.name.icontains("_index.", autoescape=True)
+    names = connection.scalars(sa.select(files.c.name).where(_of(collection, source), named)).all()
+    return states(connection, collection, source, names)
 
 
 def save(

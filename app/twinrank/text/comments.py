@@ -27,6 +27,7 @@ _COMMENTS = {
     r"\{::comment\}": r"\{:/(?:comment)?\}",  # kramdown
     r":{3,9} ?\{\.(?:content-)?hidden\}": r"\n:::+[ \t]*(?=\r?\n|\Z)",  # Quarto
     r"\{>>": r"<<\}",  # CriticMarkup
+    r"<(?<![^\n]<)script\b": r"</script>",
     r"<%(?:#|--)": r"%>",  # ERB and JSP
     r"%%(?<![^\n]%%)\s": r"%%",  # Obsidian. Within a line it may be a percent sign or a field.
 }

@@ -28,10 +28,14 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
             "unsupported", f"this kind of file cannot be read; use {', '.join(SUFFIXES)}"
         )
     options = options or ReadOptions()
+    file = File(name, data, options)
+    if reason := cascaded_reason(name, data, options.date_order):
+        return Reading(
+            [], [Withheld(Document(id=file.stem, text=""), reason)], withholds_folder=reason
+        )
     module = importlib.import_module(f"{__name__}.{_MODULES[suffix_of(name)]}")
     read: Callable[[File], Reading] = module.read
-    reading = read(File(name, data, options))
-    reading.withholds_folder = cascaded_reason(name, data, options.date_order)
+    reading = read(file)
     if repeat := most_repeated(each.id for each in reading.documents):
         raise unreadable("repeated_id", "the id {!r} appears {} times; change one".format(*repeat))
     if reading.kind != "export" and (reason := drafts_folder(name)):

@@ -10,18 +10,21 @@ from twinrank.text.decoding import decode
 _SECTION_PAGE = re.compile(r"(?:^|[/\\])_index(?:\.[\w-]+)?\.(?:md|markdown|html?)$", re.IGNORECASE)
 
 
+def may_cascade(name: str, data: bytes) -> bool:
+    return bool(_SECTION_PAGE.search(name)) and b"cascade" in data.replace(b"\0", b"").lower()
+
+
 def cascaded_reason(name: str, data: bytes, date_order: str | None = None) -> str | None:
     """Why the files in this file's folder, and below it, are not for readers. It never raises.
 
     A `target` that narrows the cascade to some pages is not followed: all are withheld.
     """
-    if not _SECTION_PAGE.search(name):
+    if not may_cascade(name, data):
         return None
     try:
         front_matter, _ = split_front_matter(decode(data))
     except InvalidRequest:
-        may_cascade = b"cascade" in data.replace(b"\0", b"").lower()
-        return f"the cascade in {name} cannot be read" if may_cascade else None
+        return f"the cascade in {name} cannot be read"
     for values in cascades(front_matter):
         markers = find_markers(values, page_markers(values, ""), date_order=date_order)
         if markers.withheld:

@@ -27,6 +27,7 @@ Kind = Literal[
     "rule",
     "requirement",
     "private",
+    "login",
     "public",
     "visibility",
     "audience",
@@ -68,6 +69,7 @@ _NAMES: dict[Kind, str] = {
     "|authenticated|(?:post)?password|internal(?:article|page|doc|document)|onlyinternal"
     "|no[nt]public|donot(?:share|distribute)|(?:under)?nda|(?:logged|signed)in(?:users)?only"
     "|interne|priv[ée]|privad[oa]|confidentiel|confidencial",
+    "login": _LOGIN,
     "public": "public|publicly(?:visible|available)|external|customer(?:facing|visible)"
     "|visibleto(?:customers|public|(?:end)?users)|visibleinpkb",
     "visibility": "(?:article|page|content)?visibility|(?:visible|viewable|readable)(?:to|by|for)"
@@ -84,7 +86,7 @@ _NAMES: dict[Kind, str] = {
     "|indraft|draftmode|removed|ocult[oa]|versteckt|masqué|eleventyexcludefromcollections"
     f"|(?:exclude|excluded|hide|hidden|no|omit)(?:from|in)?{_SEARCH}"
     f"|{_SEARCH}(?:exclude|excluded|hidden|ignore)|robotsnoindex",
-    "published": "publish|published|public[ai]do|visible|listed|active|enabled|live|approved"
+    "published": "publish|published|public[ai]do|show|visible|listed|active|enabled|live|approved"
     "|ver(?:ö|oe)ffentlicht|publié|dgpublish|readytopublish"
     "|(?:show|visible|display|publish)(?:in|on|to)(?:help(?:center|centre)|portal|(?:web)?site|kb)",
     "included": f"{_SEARCH}(?:enabled?)?|searchable|indexable|indexed|pagefind|robotsindex"
@@ -98,7 +100,7 @@ _NAMES: dict[Kind, str] = {
     "(?:until|till|to|through|thru|end)(?:date)?",
     "valid_from": f"embargo(?:ed)?(?:until|{_WHEN})?|g(?:ü|ue)ltig(?:ab|von)"
     "|(?:valid|validity|effective|publish|published|visible|show|display)(?:from|start)(?:date)?",
-    "publication_date": f"(?:article)?(?:publish|published|publication|pub|golive){_WHEN}"
+    "publication_date": f"(?:article)?(?:publish|published|publication|pub|golive|scheduled){_WHEN}"
     "|datepublished",
 }
 _NAME = re.compile("|".join(f"(?P<{kind}>(?:is)?(?:{names}))" for kind, names in _NAMES.items()))
@@ -272,6 +274,9 @@ def _limits_audience(kind: Kind, value: Any) -> bool:
     match kind:
         case "private":
             return not (_is_unset(value) or _joined(str(value)) in _EVERYONE)
+        case "login":
+            # In an API's reference, `auth: oauth2` is about the API and not the page.
+            return truth(value) is True or _is_word(value, "required")
         case "public":
             return truth(value) is False or names_insiders(value)
         case "visibility":
