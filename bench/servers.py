@@ -76,14 +76,17 @@ def client_for(url: str) -> httpx2.Client:
     )
 
 
+def _running_from(checkout: Path | None) -> dict[str, str]:
+    return {"PYTHONPATH": str(checkout.resolve() / "app")} if checkout else {}
+
+
 def twinrank(
     data_dir: Path, command: str = "serve", checkout: Path | None = None, **settings: str
 ) -> Process:
     """`checkout` has the code to run, if that is not the installed package."""
     settings = {"data_dir": str(data_dir), "admin_key": KEY, "log_format": "text"} | settings
     environment = {f"TWINRANK_{name.upper()}": value for name, value in settings.items()}
-    if checkout:
-        environment["PYTHONPATH"] = str(checkout.resolve() / "app")
+    environment |= _running_from(checkout)
     return Process(["twinrank", command], environment, None if command == "worker" else free_port())
 
 
@@ -91,8 +94,8 @@ def peer(*arguments: str | Path) -> Process:
     return Process(["bench.peer", *map(str, arguments)], {}, free_port())
 
 
-def command(http: httpx2.Client, *arguments: str | Path) -> str:
+def command(http: httpx2.Client, *arguments: str | Path, checkout: Path | None = None) -> str:
     """Run a `twinrank` command against a running server, and return what it prints."""
     environment = os.environ | {"TWINRANK_URL": str(http.base_url), "TWINRANK_API_KEY": KEY}
     line = [sys.executable, "-m", "twinrank", *arguments]
-    return subprocess.check_output(line, env=environment, text=True)
+    return subprocess.check_output(line, env=environment | _running_from(checkout), text=True)
