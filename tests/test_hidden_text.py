@@ -29,6 +29,7 @@ def read(name, data):
         "{{< comment >}}secret{{< /comment >}}",
         "{::comment}secret{:/comment}",
         "%% secret %%",
+        "%%a secret%%",
         "<script setup>\nconst secret = 1\n</script>",
         "{{!secret}}",
         "{#a secret#}",

@@ -15,6 +15,7 @@ from tests.support import EmbedderTap, ok, serving
 STAFF = {"allow": ["staff"]}
 FOLDER_RULE = "--folder-access", 'internal={"allow": ["staff"]}'
 FOLDERS = ["", "internal/", "internal/deep/", "guides/"]
+PUBLIC = ["start.md", "guides/start.md"]
 WORDS = [
     a + b for a in "ba ko mi su te lo ra ne".split() for b in "dan fel gor hix jun pam".split()
 ]
@@ -47,7 +48,7 @@ class Day:
         for folder in FOLDERS:
             self.write(f"{folder}start.md", self.new_text(""))
         # These stay where they are, so that hiding everything cannot pass.
-        self.public = {self.files.pop(f"{folder}start.md").marker for folder in ("", "guides/")}
+        self.public = {self.files.pop(name).marker for name in PUBLIC}
         self.files.pop("internal/start.md")
         self.ingest(self.root, *FOLDER_RULE)
 
@@ -58,7 +59,8 @@ class Day:
 
     def new_text(self, front_matter=None):
         front_matter = self.rng.choice(FRONT_MATTER) if front_matter is None else front_matter
-        return Text(f"zq{next(self.numbers)}x", self.rng.choices(WORDS, k=30), front_matter)
+        # Long enough to be known for a copy after a day's edits.
+        return Text(f"zq{next(self.numbers)}x", self.rng.choices(WORDS, k=60), front_matter)
 
     def new_name(self):
         return f"{self.rng.choice(FOLDERS)}page{next(self.numbers)}.md"
@@ -120,6 +122,7 @@ class Day:
         name = self.some_file()
         text = self.remove(name)
         elsewhere = self.rng.choice(FOLDERS) + name.rpartition("/")[2]
+        elsewhere = self.new_name() if elsewhere in PUBLIC else elsewhere
         target = self.rng.choice([self.new_name(), elsewhere, *sorted(self.files)[:1]])
         self.log.append((name, target))
         if target in self.files:  # Its old place may keep an open copy until the next sync.

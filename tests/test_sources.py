@@ -67,7 +67,7 @@ def test_a_load_without_flags_uses_the_stored_ones(kb):
 
 
 def test_an_upload_into_a_named_source_uses_its_settings(kb):
-    ok(kb.upload("internal/new.md", OTHER, source=str(kb.folder)))
+    ok(kb.upload("internal/new.md", OTHER, source=f"{kb.folder}/"))
     assert kb.rules()["internal/new"] == STAFF
 
 
@@ -75,6 +75,7 @@ def test_changing_the_settings_holds_at_once_and_enters_the_trail(kb, site):
     name, board = str(kb.folder), {"allow": ["board"]}
     change = {"name": name, "settings": {".": {"folder_access": {"internal": board}}}}
     changed = ok(site.http.post(f"{kb.kb.path}/sources", json=change))
+    assert changed.pop("notes") == []
     assert (kb.finds("zebrawood", "staff"), kb.finds("zebrawood", "board")) == (
         [],
         ["internal/pay"],
@@ -93,9 +94,9 @@ def test_changing_the_settings_holds_at_once_and_enters_the_trail(kb, site):
 
 def test_documents_are_opened_when_that_is_asked_for(kb):
     kb.kb.patch("returns", access=STAFF)
-    kb.sync("--replace-settings")
+    assert named(kb.sync("--replace-settings"), "opened") == ["internal/pay"]
     assert (kb.finds("zebrawood"), kb.finds("marzipan")) == (["internal/pay"], [])
-    kb.sync("--reset-access")
+    assert named(kb.sync("--reset-access"), "opened") == ["returns"]
     assert kb.finds("marzipan") == ["returns"]
 
 
@@ -110,7 +111,66 @@ def test_a_file_opens_itself_by_changing_its_own_rule(kb):
         assert kb.finds("quillon") == found
 
 
+def test_an_empty_rule_that_is_new_in_the_file_lifts_a_patch(kb):
+    kb.kb.patch("returns", access=STAFF)
+    kb.write(returns_md="---\naccess: {}\n---\nA marzipan voucher")
+    assert (named(kb.sync(), "opened"), kb.finds("marzipan")) == (["returns"], ["returns"])
+    kb.kb.patch("returns", access=STAFF)
+    kb.write(returns_md="---\naccess: {}\n---\nTwo marzipan vouchers")
+    kb.sync()
+    assert is_for_staff(kb, "marzipan")
+
+
+def test_a_new_rule_that_leaves_nobody_names_what_it_hides(kb):
+    kb.kb.patch("guides/p0", access=STAFF)
+    summary = kb.sync("--folder-access", 'guides={"allow": ["leads"]}', status=1)
+    assert named(summary, "hidden") == ["guides/p0"]
+    kb.sync("--reset-access")
+    assert kb.rules()["guides/p0"] == {"allow": ["leads"]}
+
+
 # Moves, copies and translations
+
+
+@pytest.mark.parametrize("way", ["rename", "copy elsewhere"])
+def test_a_restricted_folder_under_a_new_name_covers_its_new_files(kb, way):
+    if way == "rename":
+        root, folder = kb.folder, (kb.folder / "internal").rename(kb.folder / "staff")
+        for name in ("a", "b"):
+            (folder / f"{name}.md").write_text(f"Something about {name} and nothing else")
+    else:
+        root = folder = shutil.copytree(kb.folder / "internal", kb.folder.with_name("other"))
+    for name, word in (("fraud", "quillon"), ("later", "tamarind")):
+        (folder / f"{name}.md").write_text(f"The {word} list")
+        kb.sync(folder=root)
+        assert is_for_staff(kb, word)
+
+
+def test_one_restricted_file_does_not_close_a_new_public_folder(kb):
+    kb.write(blog__pay_md=PAY, blog__a_md=OTHER, blog__b_md="News")
+    assert named(kb.sync(), "inherited") == ["blog/pay"]
+
+
+def test_a_renamed_file_keeps_its_patches(kb):
+    kb.kb.patch("returns", metadata={"tenant": "a"}, url="https://a.example/r")
+    (kb.folder / "returns.md").rename(kb.folder / "money-back.md")
+    kb.load()
+    moved = kb.documents()["money-back"]
+    assert (moved["metadata"], moved["url"]) == ({"tenant": "a"}, "https://a.example/r")
+
+
+def test_a_translation_follows_its_original_into_a_patch_or_a_draft(kb):
+    kb.write(de_md="---\ntranslation_of: returns.md\n---\nEin Gutschein")
+    kb.sync()
+    original = (kb.folder / "returns.md").read_text()
+    kb.write(returns_md=f"---\ndraft: true\n---\n{original}")
+    assert sorted(named(kb.sync(), "removed")) == ["de", "returns"]
+    assert (named(kb.sync(), "withheld"), kb.finds("gutschein")) == (["de"], [])
+    kb.write(returns_md=original)
+    kb.sync()
+    assert kb.finds("gutschein") == ["de"]
+    kb.kb.patch("returns", access=STAFF)
+    assert is_for_staff(kb, "gutschein")
 
 
 def test_a_file_that_moves_into_a_restricted_folder_leaves_no_open_copy(kb):
@@ -286,6 +346,27 @@ def test_an_upload_says_what_it_replaced_or_hid(site, cli, tmp_path):
     assert ("hidden" in refusal["detail"], source.finds("quillon")) == (True, [])
     ok(source.upload("index.md", OTHER))
     assert source.finds("quillon") == ["index"]
+
+
+def test_a_load_that_undoes_an_uploaded_correction_says_so(kb):
+    ok(kb.upload("pay.md", CORRECTED))
+    assert named(kb.load(), "replaced") == ["internal/pay"]
+
+
+@pytest.mark.parametrize("path", ["_drafts", "_drafts/2027", "_drafts/2027/sale.md"])
+def test_a_draft_that_is_named_alone_is_still_a_draft(site, cli, tmp_path, path):
+    source = Source(site, cli, tmp_path)
+    (tmp_path / "_drafts/2027").mkdir(parents=True)
+    (tmp_path / "_drafts/2027/sale.md").write_text(OTHER)
+    assert len(source.load(folder=tmp_path / path)["withheld"]) == 1
+    assert source.documents() == {}
+
+
+def test_a_column_of_internal_notes_is_left_out(site, cli, tmp_path):
+    source = Source(site, cli, tmp_path)
+    sheet = "question,answer,Internal notes,Notes\nFee?,Five euros,Waive it if angry,Plus tax\n"
+    assert ok(source.upload("faq.csv", sheet))["files"][0]["omitted"] == ["internal notes"]
+    assert [each["metadata"] for each in source.documents().values()] == [{"notes": "Plus tax"}]
 
 
 @pytest.mark.parametrize("marker", ["draft: true", "expiryDate: 2020-01-01"])

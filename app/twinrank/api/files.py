@@ -15,11 +15,12 @@ from twinrank.domain.files import (
     PruneResult,
     ReadOptions,
     SourceListing,
+    SourceName,
     UploadResult,
 )
 from twinrank.domain.jobs import Job
 from twinrank.domain.shapes import Label, Strict
-from twinrank.domain.sources import Source, SourceList, SourceRequest
+from twinrank.domain.sources import SourceChange, SourceList, SourceRequest
 from twinrank.ingest.files import Upload
 from twinrank.ingest.writes import UPSERT
 from twinrank.text.json_lines import parse_json
@@ -59,7 +60,7 @@ class FilesForm(Strict):
 
 
 class UploadForm(FilesForm):
-    source: PathText = UPLOADS
+    source: SourceName = UPLOADS
     """Where the files come from; its settings apply. Left out, a file that is a new version of
     one source's file is loaded as that."""
     mirrored: bool = False
@@ -124,7 +125,7 @@ def upload_files(
 
 @router.get("/collections/{collection}/files")
 def list_files(
-    service: TheService, collection: CollectionName, source: PathText = UPLOADS
+    service: TheService, collection: CollectionName, source: SourceName = UPLOADS
 ) -> SourceListing:
     """A source's files as they were last read."""
     return service.mirror.listing(service.collections.record(collection), source)
@@ -147,7 +148,7 @@ def list_sources(service: TheService, collection: CollectionName) -> SourceList:
 @router.post("/collections/{collection}/sources")
 def configure_source(
     service: TheService, caller: TheCaller, collection: CollectionName, request: SourceRequest
-) -> Source:
+) -> SourceChange:
     """Creates or changes a source. Its rules hold at once, and the rest from the next load."""
     return service.sources.configure(caller, service.collections.record(collection), request)
 

@@ -21,7 +21,7 @@ from twinrank.client.placing import Placer
 from twinrank.domain import limits
 from twinrank.domain.collections import CollectionRequest
 from twinrank.domain.errors import InvalidRequest, NotFound
-from twinrank.domain.files import PruneRequest, PruneResult, ReadOptions, is_within
+from twinrank.domain.files import Note, PruneRequest, PruneResult, ReadOptions, is_within
 from twinrank.domain.sources import FolderSettings, Source
 
 _SAMPLE_FILES = 60
@@ -78,6 +78,7 @@ def ingest(
     plans: list[Plan] = []
     pruned: list[PruneResult] = []
     told: list[str] = []
+    notes: list[Note] = []
     with connect() as client:
         try:
             stored, exists = {each.name: each for each in client.sources(collection)}, True
@@ -104,8 +105,9 @@ def ingest(
                     }
             else:
                 after = client.configure_source(collection, request)
+                notes += [n for n in after.notes if not (reset_access and n.kind == "hidden")]
                 known = files_of(after.name)
-            told += _describe(before, after)
+            told += _describe(before, after, dry_run)
             plans.append(plan := Plan(selection, after, known, options, reset_access=reset_access))
             if not dry_run:
                 with progress_bar("Loading") as advance:
@@ -113,7 +115,7 @@ def ingest(
             if before or not dry_run:
                 name = before.name if before and dry_run else after.name
                 pruned += _prune(client, collection, name, plan, sync, dry_run, confirm=yes)
-    summary = summarise(plans, pruned, told)
+    summary = summarise(plans, pruned, told, notes)
     (print_json if as_json else print_plan if dry_run else print_outcome)(summary)
     if summary["refused"] or summary["hidden"] or (summary["held_back"] and not dry_run):
         raise typer.Exit(1)
@@ -136,11 +138,12 @@ def _select(paths: list[Path], source: str | None, placer: Placer) -> list[Selec
     return [Selection(place, named) for place, named in by_place.items()]
 
 
-def _describe(before: Source | None, after: Source) -> Iterator[str]:
+def _describe(before: Source | None, after: Source, dry_run: bool) -> Iterator[str]:
     if before and before.folder and after.folder != before.folder:
         yield f"The source at {before.folder} is now at {after.folder}."
     if before and before.settings != after.settings:
-        yield f"The settings of {after.name} are now: {as_flags(after) or 'none'}"
+        are = "would become" if dry_run else "are now"
+        yield f"The settings of {after.name} {are}: {as_flags(after) or 'none'}"
     elif after.settings:
         yield f"Every load of {after.name} uses: {as_flags(after)}"
 

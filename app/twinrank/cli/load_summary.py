@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from twinrank.cli.output import complain, say
 from twinrank.client.loading import Plan
-from twinrank.domain.files import NoteKind, PruneResult
+from twinrank.domain.files import Note, NoteKind, PruneResult
 
 _NOTES_SHOWN = 20
 _VERBS = {
@@ -14,10 +14,13 @@ _VERBS = {
     "withheld": "Left out",
     "inherited": "Restricted",
     "hidden": "Hid",
+    "opened": "Opened",
 }
 
 
-def summarise(plans: list[Plan], pruned: list[PruneResult], sources: list[str]) -> dict[str, Any]:
+def summarise(
+    plans: list[Plan], pruned: list[PruneResult], sources: list[str], of_settings: list[Note]
+) -> dict[str, Any]:
     counts = sum((plan.counts for plan in plans), Counter[str]())
     documents = counts["created"] + counts["updated"] + counts["unchanged"]
     sent = [(file.name, file.name in plan.known) for plan in plans for file in plan.to_send]
@@ -31,6 +34,8 @@ def summarise(plans: list[Plan], pruned: list[PruneResult], sources: list[str]) 
         ]
         for kind in get_args(NoteKind)
     }
+    for note in of_settings:
+        notes[note.kind].append({"document": note.document, "cause": note.detail})
     deleted = [each for result in pruned if result.deleted for each in result.documents]
     notes["removed"] += [
         {"document": each, "cause": "the source no longer has it"} for each in deleted

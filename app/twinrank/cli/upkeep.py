@@ -12,9 +12,8 @@ from twinrank.cli.output import complain, print_json, progress_bar, say
 from twinrank.cli.tune import print_comparison
 from twinrank.client import Client
 from twinrank.domain.errors import NotFound
-from twinrank.domain.jobs import Job
+from twinrank.domain.jobs import Erased, Job
 from twinrank.domain.reindex import ReindexRequest, ReindexResult
-from twinrank.domain.shapes import Reply
 
 
 def reindex(
@@ -76,8 +75,12 @@ def reindex(
 def compact(collection: CollectionOption, as_json: JsonFlag = False) -> None:
     """Remove deleted text from the store and the index files."""
     with connect() as client, progress_bar("Compacting") as advance:
-        client.result(client.compact(collection), Reply, advance)
-    _done({"compacted": collection}, f"{collection} is compacted.", as_json)
+        erased = client.result(client.compact(collection), Erased, advance)
+    told = (
+        f"{collection} is compacted. Quotations were erased from {erased.labels:,} labels, "
+        f"{erased.feedback:,} offers of feedback and {erased.searches:,} searches."
+    )
+    _done({"compacted": collection, **erased.model_dump()}, told, as_json)
 
 
 def _under_way(client: Client, collection: str) -> Job:

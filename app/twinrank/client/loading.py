@@ -115,13 +115,16 @@ class Plan:
             else:
                 self.to_send.append(file)
 
+        digests = {each.digest for each in known.values()}
+
         def turn(file: LocalFile) -> tuple[bool, ...]:
             """Section pages, known files and restricted ones go first, as others follow them."""
             rules = (
                 rule for each in source.settings.values() for rule in each.rules_for(file.name)
             )
+            is_new = file.name not in known and self._digests[file.name] not in digests
             is_restricted = any(rule.is_restricted for rule in rules)
-            return "_index." not in file.name, file.name not in known, not is_restricted
+            return "_index." not in file.name, is_new, not is_restricted
 
         self.to_send.sort(key=turn)
 

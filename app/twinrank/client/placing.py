@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from twinrank.domain.files import SourceFile, digest_of
+from twinrank.domain.files import DRAFTS_FOLDERS, SourceFile, digest_of
 from twinrank.domain.sources import ROOT, FolderSettings, Source
 
 _SAMPLE_FILES = 100
@@ -46,6 +46,9 @@ class Placer:
     def place(self, path: Path, name: str | None) -> Place:
         """`name` is the source that the user has named, if any."""
         folder, is_folder = (path, True) if path.is_dir() else (path.parent, False)
+        # The names that are sent must show that the files are drafts.
+        drafts = (each for each in (folder, *folder.parents) if each.name.lower() in DRAFTS_FOLDERS)
+        folder = next(drafts, folder / "file").parent
         if name:
             return self._in_named(name, path, folder, is_folder)
         around = [s for s in self._sources.values() if s.folder and path.is_relative_to(s.folder)]

@@ -40,7 +40,7 @@ from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile, ProfileList
 from twinrank.domain.reindex import ReindexRequest
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
-from twinrank.domain.sources import Source, SourceList, SourceRequest
+from twinrank.domain.sources import Source, SourceChange, SourceList, SourceRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
 
 OnProgress = Callable[[float], None] | None
@@ -135,9 +135,9 @@ class Client:
     def sources(self, collection: str) -> list[Source]:
         return self._do(Call(SourceList, "GET", path("collections", collection, "sources"))).sources
 
-    def configure_source(self, collection: str, request: SourceRequest) -> Source:
+    def configure_source(self, collection: str, request: SourceRequest) -> SourceChange:
         route = path("collections", collection, "sources")
-        return self._do(Call(Source, "POST", route, body(request)))
+        return self._do(Call(SourceChange, "POST", route, body(request)))
 
     def files(self, collection: str, source: str = UPLOADS) -> dict[str, SourceFile]:
         route = path("collections", collection, "files")

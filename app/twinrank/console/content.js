@@ -5,7 +5,7 @@ import { action, card, commaSeparated, count, empty, field, fill, h, outsideLink
 
 const PAGE = 25;
 const POLL_MILLISECONDS = 2000;
-const VERBS = { replaced: "Replaced", removed: "Removed", withheld: "Left out", inherited: "Restricted", hidden: "Hid" };
+const VERBS = { replaced: "Replaced", removed: "Removed", withheld: "Left out", inherited: "Restricted", hidden: "Hid", opened: "Opened" };
 
 export async function content(collection, params) {
   if (params.id) return oneDocument(collection, params.id);

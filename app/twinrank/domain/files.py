@@ -4,7 +4,7 @@ import hashlib
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from twinrank.domain.access import Access
 from twinrank.domain.documents import UpsertResult
@@ -16,11 +16,13 @@ SUFFIXES = (
     *(".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson"),
 )
 UPLOADS = "uploads"
+DRAFTS_FOLDERS = ("_drafts", "_draft")
 
 # Raise it when the readers change what they make of a file: every file is then read again.
 _READERS_VERSION = b"2"
 
 PathText = Annotated[str, StringConstraints(min_length=1), text_within(1024)]
+SourceName = Annotated[PathText, AfterValidator(lambda name: name.rstrip("/") or name)]
 ReadingKind = Literal["authored", "export", "help_desk"]
 """Who wrote a file's access rules: its author, `twinrank export`, or a help desk's API."""
 
@@ -55,7 +57,7 @@ class ReadOptions(Strict):
         return self.checked(**fields)
 
 
-NoteKind = Literal["replaced", "removed", "withheld", "inherited", "hidden"]
+NoteKind = Literal["replaced", "removed", "withheld", "inherited", "hidden", "opened"]
 
 
 class Note(Reply):
@@ -99,7 +101,7 @@ class PruneRequest(Strict):
         json_schema_extra={"examples": [{"source": "handbook", "files": [], "dry_run": True}]}
     )
 
-    source: PathText
+    source: SourceName
     files: list[PathText]
     """Every file that the source has now."""
     within: PathText | None = None

@@ -37,3 +37,11 @@ class JobList(Reply):
 
 class JobPatch(Strict):
     paused: bool
+
+
+class Erased(Reply):
+    """A compaction's result: how many of each it changed, because they quoted deleted text."""
+
+    labels: int = 0
+    feedback: int = 0
+    searches: int = 0

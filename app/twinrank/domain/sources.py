@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from twinrank.domain import limits
 from twinrank.domain.access import Access, narrowest, require_overlap
-from twinrank.domain.files import PathText, ReadOptions
+from twinrank.domain.files import Note, PathText, ReadOptions, SourceName
 from twinrank.domain.shapes import Reply, Strict, text_within
 
 ROOT = "."
@@ -63,6 +63,11 @@ class Source(Reply):
         return options.model_copy(update={"access": narrowest(*rules)})
 
 
+class SourceChange(Source):
+    notes: list[Note] = Field(default_factory=list)
+    """The documents that the change has opened, or has hidden from everyone."""
+
+
 class SourceList(Reply):
     sources: list[Source]
 
@@ -79,7 +84,7 @@ class SourceRequest(Strict):
         }
     )
 
-    name: PathText
+    name: SourceName
     folder: PathText | None = None
     """Its absolute path. Sources that are named after a path inside it become part of it."""
     formerly: PathText | None = None

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from twinrank.domain.access import Access, narrowest
-from twinrank.domain.documents import Document
+from twinrank.domain.documents import Document, DocumentPatch
 from twinrank.domain.files import ReadingKind
 
 
@@ -57,12 +57,18 @@ class Statement(BaseModel, frozen=True):
         kept: dict[str, Any] = {"default_rule": earlier.default_rule}
         kept["first_load"] = earlier.first_load
         if self.is_of_same_file(earlier):
-            kept["file_rule"] = self.file_rule or earlier.file_rule
+            if self.file_rule is None and earlier.file_rule and earlier.file_rule.is_restricted:
+                kept["file_rule"] = earlier.file_rule
             kept["upload_rule"] = self.upload_rule or earlier.upload_rule
         return self.model_copy(update=kept)
 
     def next_rule(self, current: Access, earlier: "Statement | None") -> Access:
-        """The rule of a document that has the rule `current`, and is loaded again."""
+        """The rule of a document that has the rule `current`, and is loaded again.
+
+        A file that newly says `access: {}` drops the patched and inherited rules too.
+        """
+        if earlier and self.kind == "authored" and self.file_rule == Access() != earlier.file_rule:
+            return self.rule
         if earlier and (
             self.is_of_same_file(earlier)
             or (self.kind == "authored" and self.overrides(current, earlier))
@@ -85,6 +91,13 @@ class Statement(BaseModel, frozen=True):
         if self.stated_rule is None:
             return rule if rule.is_restricted or self.kind != "help_desk" else self.rule
         return rule if theirs and theirs.rule == self.rule else self.rule.narrowed_by(rule)
+
+    def patch_in(self, stored: Document) -> DocumentPatch | None:
+        """What a person has changed in the metadata and URL of this statement's document."""
+        changed = {k: v for k, v in stored.metadata.items() if v != self.metadata.get(k)}
+        metadata = dict.fromkeys(self.metadata.keys() - stored.metadata.keys()) | changed
+        url = {} if stored.url == self.url else {"url": stored.url}
+        return DocumentPatch.checked(metadata=metadata, **url) if metadata or url else None
 
     def fields_over(self, stored: Document, earlier: "Statement | None") -> dict[str, Any]:
         """The metadata and URL to store. A person's changes stay, until the file changes those."""

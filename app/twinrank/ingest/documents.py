@@ -12,6 +12,7 @@ from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
 from twinrank.domain.jobs import JobStatus
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
+from twinrank.ingest.translations import following_translations
 from twinrank.ingest.writes import UPSERT, Writer, as_written
 from twinrank.jobs.runner import JobRunner
 from twinrank.store import documents, pending
@@ -77,11 +78,14 @@ class Documents:
         self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
         with self._indexes.writing(collection) as connection:
-            _reached(connection, caller, collection, document_id)
-            latest = Writer(connection, collection, caller.actor).amend(document_id, patch)
-            if latest is None:
+            stored = _reached(connection, caller, collection, document_id)
+            writer = Writer(connection, collection, caller.actor)
+            if (latest := writer.amend(document_id, patch)) is None:
                 raise _missing(document_id)
             _confine(caller, [latest])
+            before = {document_id: stored.document} if stored else {}
+            changes = following_translations(writer, {document_id: latest}, before)
+            writer.set_rules(c for c in changes if meets(c[0].document, caller.confinement))
         return latest
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:

@@ -178,7 +178,7 @@ class _Intake:
         owners = sources.origins_of(*self._where, list(held)).values()
         mirrored = upload.mirrored or any(owner.mirrored for owner in owners)
         origin = read.origin.model_copy(update={"mirrored": mirrored})
-        state = FileState(options=upload.options)
+        state = FileState(options=upload.options, is_correction=origin.source != upload.source)
         try:
             if isinstance(reading, InvalidRequest):
                 raise reading

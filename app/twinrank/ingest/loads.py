@@ -5,22 +5,24 @@ Everything happens in the transaction that stores the documents, so a cancelled 
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from twinrank.domain.access import NOBODY, Access, narrowest
 from twinrank.domain.documents import Document
 from twinrank.domain.files import FileOutcome
 from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
+from twinrank.ingest.folder_rules import FolderRules
 from twinrank.ingest.manifest import Load, LoadedFile, Notes
 from twinrank.ingest.moves import NewText, remove_moved
 from twinrank.ingest.relatives import (
     Arrival,
+    Relative,
     Relatives,
     inherited_rule,
     remember,
 )
-from twinrank.ingest.sections import WithheldFolders
+from twinrank.ingest.translations import following_translations
+from twinrank.ingest.withholding import Withholding
 from twinrank.ingest.writes import Writer
 from twinrank.store import documents, restrictions, sources, statements
 from twinrank.store.pending import Pending
@@ -37,12 +39,10 @@ class LoadCommit:
         self._writer, self._where, self._load = writer, writer.where, load
         self._sources = sources.every(*self._where)
         self._notes = Notes()
-        self._folders = WithheldFolders(*self._where, {f.origin: f.state for f in load.files})
+        self._withholding = Withholding(*self._where, {f.origin: f.state for f in load.files})
+        originals = {each.document.id: each.document.translation_of for each in batch}
         for file in load.files:
-            if reason := self._folders.reason_for(file.origin.source, file.origin.file):
-                for key in file.outcome.documents:
-                    self._notes.add(file.origin, "withheld", key, reason)
-                file.outcome = file.outcome.model_copy(update={"documents": []})
+            self._withhold(file, originals)
         self._files = {key: file for file in load.files for key in file.outcome.documents}
         self._waiting = {w.document.id: w for w in batch if w.document.id in self._files}
         self._stored = {key: each for key, each in stored.items() if key in self._files}
@@ -65,14 +65,18 @@ class LoadCommit:
         if not self._load.reset_access:
             self._inherit()
         self._written = {k: self._waiting[k].amended(each) for k, each in self._written.items()}
+        for key, old in self._stored.items():
+            if old.is_restricted and not self._written[key].is_restricted:
+                self._notes.add(self._files[key].origin, "opened", key, "it has no rule any more")
         return list(self._written.values()), self._notes.count("inherited")
 
     def finish(self) -> list[FileOutcome]:
         self._restrict_translations()
         remove_moved(self._writer, self._load, self._new_texts(), self._notes)
-        self._remove_withheld_folders()
         for file in self._load.files:
             origin, before = file.origin, self._before[file.origin]
+            if file.withheld:
+                self._remove_dependants(file)
             state = self._keep_old_version(file) if file.outcome.error else self._replace(file)
             state.options = before.options.updated(file.state.options)
             if origin.source not in self._sources:
@@ -82,6 +86,16 @@ class LoadCommit:
         return list(map(self._notes.outcome_of, self._load.files))
 
     # What the load states
+
+    def _withhold(self, file: LoadedFile, originals: Mapping[str, str | None]) -> None:
+        """A file that lacks a document is read at each load, so it returns once it may."""
+        origin, kept = file.origin, []
+        for key in file.outcome.documents:
+            if reason := self._withholding.reason(origin.source, origin.file, originals.get(key)):
+                self._notes.add(origin, "withheld", key, reason)
+            else:
+                kept.append(key)
+        file.outcome = file.outcome.model_copy(update={"documents": kept})
 
     def _state_before(self, origin: Origin) -> FileState:
         states = sources.states(*self._where, origin.source, [origin.file])
@@ -142,6 +156,7 @@ class LoadCommit:
 
     def _inherit(self) -> None:
         arrivals = list(map(self._arrival, self._written))
+        brought: dict[str, Relative] = {}
         if restrictions.any_in(*self._where):
             relatives = Relatives(*self._where, arrivals, self._written, self._displaced)
             beside = {file.origin: set(file.outcome.documents) for file in self._load.files}
@@ -155,14 +170,16 @@ class LoadCommit:
                         f"it is {found[0].relation} {found[0].document_id}, which is restricted"
                     )
                     self._take(key, narrowest(rule, own if is_its_own else None), reason)
-        by_folder: dict[tuple[str, PurePosixPath], Access | None] = {}
-        for key, statement in self._statements.items():
-            if key not in self._stored and statement.stated_rule is None:
-                folder = statement.source, PurePosixPath(statement.file).parent
-                if folder not in by_folder:
-                    by_folder[folder] = self._rule_of_folder(*folder)
-                if self._written[key].access == statement.rule:
-                    self._take(key, by_folder[folder], "its folder is restricted")
+                    brought[key] = found[0]
+        newcomers = {
+            key: statement
+            for key, statement in self._statements.items()
+            if key not in self._stored and statement.stated_rule is None
+        }
+        folders = FolderRules(self._writer, self._load, self._sources)
+        for key, rule in folders.rules_for(newcomers, brought):
+            if self._written[key].access == self._statements[key].rule:
+                self._take(key, rule, "its folder is restricted")
 
     def _arrival(self, key: str) -> Arrival:
         statement = self._statements[key]
@@ -188,56 +205,14 @@ class LoadCommit:
                 displaced.pop(key, None)
         return displaced
 
-    def _rule_of_folder(self, source: str, folder: PurePosixPath) -> Access | None:
-        """What a new file with no rule takes from the place where it lies."""
-        is_loose = self._source(source).folder is None
-        path = PurePosixPath(source).name / folder if is_loose else folder
-        named = [
-            rule
-            for other in self._sources.values()
-            for settings in other.settings.values()
-            for rule in settings.rules_for(f"{path}/file")
-            if rule.is_restricted
-        ]
-        if named or not restrictions.any_in(*self._where):
-            return narrowest(*named)
-        # Its neighbours may have come from an export, or from flags that were not stored.
-        for above in (folder, *folder.parents):
-            rules, prefix = [], f"{above}/" if above.name else ""
-            for rule, statement in sources.rules_below(*self._where, source, prefix):
-                if not rule.is_restricted or (statement and statement.rule.is_restricted):
-                    return None
-                rules.append(rule)
-            if rules:
-                return (
-                    narrowest(*rules) if above.name or (len(rules) > 1 and not is_loose) else None
-                )
-        return None
-
     def _restrict_translations(self) -> None:
         """A translation may have been loaded before its original was, or was restricted."""
-        originals = {
-            key: document.access
-            for key, document in self._written.items()
-            if document.access
-            and document.is_restricted
-            and self._files[key].kind == "authored"
-            and document.access != (key in self._stored and self._stored[key].access)
-        }
-        translations = statements.find(*self._where, originals, "translation_of")
-        changes = []
-        for key, stored in documents.load(*self._where, list(translations)).items():
-            statement, original = translations[key], stored.document.translation_of
-            if original in originals and statement.stated_rule is None and key != original:
-                current = stored.document.access
-                rule = originals[original]
-                before = self._stored[original].access if original in self._stored else None
-                if current not in (before, statement.rule):
-                    rule = rule.narrowed_by(current)
-                if rule != current:
-                    reason = f"it is a translation of {original}, which is restricted"
-                    self._notes.add_rule(self._files[original].origin, key, rule, reason)
-                    changes.append((stored, rule))
+        originals = {k: d for k, d in self._written.items() if self._files[k].kind == "authored"}
+        changes = list(following_translations(self._writer, originals, self._stored))
+        for stored, rule in changes:
+            original = stored.document.translation_of or ""
+            reason = f"it is a translation of {original}, which is restricted"
+            self._notes.add_rule(self._files[original].origin, stored.document.id, rule, reason)
         self._writer.set_rules(changes)
 
     # What the load takes away
@@ -256,7 +231,14 @@ class LoadCommit:
             }
             ids += file.withheld.keys() - foreign - set(ids)
         for key in self._writer.delete([key for key in ids if key not in given]):
-            self._notes.add(file.origin, "removed", key, "the file no longer has it")
+            self._notes.add(
+                file.origin,
+                "removed",
+                key,
+                "it is no longer for readers"
+                if key in file.withheld
+                else "the file no longer has it",
+            )
         options = self._source(file.origin.source).options_for(file.origin.file)
         return file.state.model_copy(update={} if options == file.read_with else {"digest": None})
 
@@ -277,15 +259,18 @@ class LoadCommit:
         self._writer.set_rules(changes)
         return state
 
-    def _remove_withheld_folders(self) -> None:
-        """A file that lacks a document is read at each load, so it returns with its folder."""
-        for file in self._load.files:
-            if reason := file.state.withholds_folder:
-                source = file.origin.source
-                held = sources.holdings(*self._where, source).items()
-                below = [key for key, each in held if self._folders.reason_for(source, each.file)]
-                for key in self._writer.delete(below):
-                    self._notes.add(file.origin, "removed", key, reason)
+    def _remove_dependants(self, file: LoadedFile) -> None:
+        """The stored documents that are withheld along with this file."""
+        source = file.origin.source
+        translations = statements.find(*self._where, file.withheld, "translation_of")
+        places = {
+            k: (s.file, s.translation_of) for k, s in translations.items() if s.source == source
+        }
+        if file.state.withholds_folder:
+            places |= {k: (h.file, None) for k, h in sources.holdings(*self._where, source).items()}
+        reasons = {key: self._withholding.reason(source, *place) for key, place in places.items()}
+        for key in self._writer.delete([key for key, reason in reasons.items() if reason]):
+            self._notes.add(file.origin, "removed", key, str(reasons[key]))
 
     def _new_texts(self) -> Iterator[NewText]:
         for key, document in self._written.items():
@@ -299,6 +284,14 @@ class LoadCommit:
     # What the caller is told
 
     def _note_replacements(self) -> None:
+        for key, file in self._files.items():
+            if self._before[file.origin].is_correction and not file.state.is_correction:
+                detail = f"an upload had corrected it, and it is now as in {file.origin.file}"
+                if (
+                    key not in self._stored
+                    or self._stored[key].text != self._waiting[key].document.text
+                ):
+                    self._notes.add(file.origin, "replaced", key, detail)
         owners = sources.origins_of(*self._where, list(self._stored))
         for key, old in self._stored.items():
             file, new, owner = self._files[key], self._waiting[key].document, owners.get(key)

@@ -8,7 +8,7 @@ from twinrank.domain.access import Access
 from twinrank.ingest.manifest import Load, Notes
 from twinrank.ingest.relatives import FingerprintIndex
 from twinrank.ingest.writes import Writer
-from twinrank.store import documents, sources
+from twinrank.store import documents, sources, statements
 from twinrank.store.sources import Origin
 from twinrank.text.fingerprints import Fingerprint, Overlap, base_name, fingerprint
 
@@ -39,6 +39,9 @@ def remove_moved(writer: Writer, load: Load, texts: Iterable[NewText], notes: No
                 moved[other] = origin, key
             elif rule.is_restricted and (other in namesakes or overlap.may_be_version):
                 narrowed[other] = origin, key, rule
+    for other, statement in statements.find(*writer.where, moved).items():
+        if patch := statement.patch_in(left[other].document):
+            writer.amend(moved[other][1], patch)
     for other in writer.delete(list(moved)):
         origin, key = moved[other]
         notes.add(origin, "removed", other, f"its file has moved, and is now {key}")

@@ -247,7 +247,7 @@ class Relatives:
         if same_title or same_name or has_gone or len(arrival.fingerprint) >= shortest:
             # Articles that arrive together and share a template were given their rules together.
             together = self._came_together(arrival, other)
-            if any(o.is_duplicate if together else o.is_copy or o.is_excerpt for o in overlaps):
+            if any(o.is_duplicate if together else o.is_derived for o in overlaps):
                 return True
         if other.is_lifted:
             return False
@@ -280,4 +280,4 @@ def _overlaps(hashes: Fingerprint, other: Restriction) -> list[Overlap]:
 
 def _was_open_beside(arrival: Arrival, other: Restriction) -> bool:
     """An edit does not restrict a document that already shared its text with a restricted one."""
-    return any(o.is_copy or o.is_excerpt for o in _overlaps(arrival.stored_fingerprint, other))
+    return any(o.is_derived for o in _overlaps(arrival.stored_fingerprint, other))

@@ -1,11 +1,13 @@
 """Keeps each source's settings, and applies a change of them to the documents it has loaded."""
 
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from twinrank.auth.caller import Caller
 from twinrank.domain.access import Access
 from twinrank.domain.errors import Conflict, InvalidRequest, NotFound
-from twinrank.domain.sources import FolderSettings, Source, SourceRequest
+from twinrank.domain.files import Note
+from twinrank.domain.sources import FolderSettings, Source, SourceChange, SourceRequest
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.writes import UPSERT, Writer
 from twinrank.store import documents, jobs, sources, statements, trail
@@ -26,7 +28,7 @@ class Sources:
 
     def configure(
         self, caller: Caller, collection: CollectionRecord, request: SourceRequest
-    ) -> Source:
+    ) -> SourceChange:
         """Create or change a source. Its access rules hold from the next search on."""
         with self._indexes.writing(collection) as connection:
             writer = Writer(connection, collection, caller.actor)
@@ -36,9 +38,9 @@ class Sources:
             joining = _joining(known, request)
             for other, subfolder in joining:
                 source = _join(writer, other, source, subfolder)
-            after = request.applied_to(source)
+            after, notes = request.applied_to(source), []
             if after != before or joining:
-                _apply(writer, source, after, has_new_files=bool(joining))
+                notes = _apply(writer, source, after, has_new_files=bool(joining))
                 sources.put(connection, collection, after)
                 detail = {
                     "before": before and before.model_dump(exclude_defaults=True),
@@ -49,7 +51,7 @@ class Sources:
                 trail.record(
                     connection, caller.actor, "source", action, after.name, detail, collection.name
                 )
-        return after
+        return SourceChange(**dict(after), notes=notes)
 
 
 def _joining(
@@ -116,7 +118,7 @@ def _join(writer: Writer, other: Source, source: Source, subfolder: PurePosixPat
     return joined
 
 
-def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool) -> None:
+def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool) -> list[Note]:
     """Give the documents their new rules, and have the files read again if that is needed."""
     where = writer.where
     states, rules = sources.states(*where, after.name), {}
@@ -152,3 +154,15 @@ def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool
         }
     statements.save(*where, later)
     sources.save(*where, after.name, {name: states[name] for name in rules})
+    return [note for key in changed for note in _notes_on(key, followed(key, held[key].rule))]
+
+
+def _notes_on(key: str, rule: Access) -> Iterator[Note]:
+    if not rule.is_restricted:
+        yield Note(kind="opened", document=key, detail="its source no longer gives it a rule")
+    elif rule.allow == []:
+        detail = (
+            "its source's rule and the one that it had leave nobody who may see it; "
+            "--reset-access gives it the source's"
+        )
+        yield Note(kind="hidden", document=key, detail=detail)

@@ -31,6 +31,8 @@ class FileState(BaseModel):
     options: ReadOptions = ReadOptions()
     """Those that it was sent with."""
     export: dict[str, Any] | None = None
+    is_correction: bool = False
+    """It was uploaded in the place of a source's file."""
     withholds_folder: str | None = None
     hidden_rules: dict[str, Access] = {}
     """The rules that its documents had before a broken one hid them."""

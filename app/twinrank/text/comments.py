@@ -30,6 +30,7 @@ _COMMENTS = {
     r"<(?<![^\n]<)script\b": r"</script>",
     r"<%(?:#|--)": r"%>",  # ERB and JSP
     r"%%(?<![^\n]%%)\s": r"%%",  # Obsidian. Within a line it may be a percent sign or a field.
+    r"%%(?<!\S%%)(?=\w[^%\n ]{0,40} [^%\n]{1,500}%%)": r"%%",
 }
 _CODE = {
     r"\{%-? *(?:raw|highlight)\b": r"\{%-? *end(?:raw|highlight) *-?%\}",

@@ -22,7 +22,8 @@ ENOUGH_HASHES = 12
 
 _SIZE = 64
 _LONGEST_TEXT = 200_000
-_DUPLICATE_RESEMBLANCE, _COPY_RESEMBLANCE, _VERSION_RESEMBLANCE = 0.9, 0.75, 0.4
+_DUPLICATE_RESEMBLANCE, _COPY_RESEMBLANCE = 0.9, 0.75
+_REVISION_RESEMBLANCE, _VERSION_RESEMBLANCE = 0.6, 0.4
 _CONTAINED = 0.9
 
 # Such as `pay (1)`, `Copy of pay`, `pay_v2-final`, `pay.de` and `pay.pdf`.
@@ -77,9 +78,10 @@ class Overlap:
         return self.resemblance >= _COPY_RESEMBLANCE or self._covers(self.old)
 
     @property
-    def is_excerpt(self) -> bool:
-        """Nearly all of the new text is in the old one."""
-        return self.new >= ENOUGH_HASHES and self._covers(self.new)
+    def is_derived(self) -> bool:
+        """The new text is a copy, a revision or an excerpt, with no other sign needed."""
+        is_excerpt = self.new >= ENOUGH_HASHES and self._covers(self.new)
+        return self.is_copy or is_excerpt or self.resemblance >= _REVISION_RESEMBLANCE
 
     @property
     def may_be_version(self) -> bool:

@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, describe_faults
+from twinrank.domain.files import SUFFIXES, suffix_of
 from twinrank.ingest.readers.base import File, Reading, Withheld, unclear_access
-from twinrank.ingest.readers.markers import find_markers
+from twinrank.ingest.readers.markers import find_markers, is_insiders_note
 
 
 def add_document(
@@ -46,6 +47,16 @@ def add_document(
         )
     if markers.date_error:
         raise markers.date_error
+    kept = {name: value for name, value in document.metadata.items() if not is_insiders_note(name)}
+    if len(kept) < len(document.metadata):
+        reading.omitted.add("internal notes")
+        document = document.model_copy(update={"metadata": kept})
+    # People name the original by its file, but its id has no extension.
+    if (
+        document.id == file.stem
+        and suffix_of(original := document.translation_of or "") in SUFFIXES
+    ):
+        document = document.model_copy(update={"translation_of": original.rpartition(".")[0]})
     reading.documents.append(document)
 
 

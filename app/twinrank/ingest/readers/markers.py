@@ -18,6 +18,7 @@ from unicodedata import normalize
 
 from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.files import DRAFTS_FOLDERS
 from twinrank.domain.metadata import microseconds
 from twinrank.domain.validity import period
 from twinrank.ingest.readers.cells import iso_moment
@@ -133,7 +134,11 @@ _NOT_A_VERSION = re.compile(r"[:@]|\b(?:tier|level|clearance|role|group|admin)",
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
-_DRAFTS_FOLDER = re.compile(r"(?:^|[/\\])(_drafts?)[/\\]", re.IGNORECASE)
+_DRAFTS_FOLDER = re.compile(rf"(?:^|[/\\])({'|'.join(DRAFTS_FOLDERS)})[/\\]", re.IGNORECASE)
+_INSIDERS_NOTE = re.compile(
+    f"(?:{_INSIDERS}|private|confidential|editors?|authors?|reviewers?)(?:only)?"
+    f"(?:notes?|comments?|remarks?)|(?:notes?|comments?)(?:for|to)?{_INSIDERS}(?:only)?"
+)
 _LONGEST_NAME = 60
 _DEPTH = 3
 
@@ -180,6 +185,11 @@ def cascades(values: Mapping[Any, Any]) -> list[dict[Any, Any]]:
         for each in (value if isinstance(value, list) else [value])
         if isinstance(each, dict)
     ]
+
+
+def is_insiders_note(name: str) -> bool:
+    """Whether a name such as `Internal notes` says that its value is not for customers."""
+    return bool(_INSIDERS_NOTE.fullmatch(_joined(name[:_LONGEST_NAME])))
 
 
 def drafts_folder(path: str) -> str | None:
