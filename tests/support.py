@@ -1,5 +1,7 @@
 """Helpers that drive a real server over HTTP."""
 
+import json
+import socket
 import threading
 import time
 import uuid
@@ -116,6 +118,17 @@ class Collection:
 
 def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
+
+
+@contextmanager
+def hanging_up(site, path, request):
+    """Sends a request, and leaves without its reply when the block ends."""
+    body = json.dumps(request)
+    lines = [f"POST {path} HTTP/1.1", f"Authorization: Bearer {site.admin_key}", "Host: x"]
+    lines += ["Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
+    with socket.create_connection(("127.0.0.1", site.http.base_url.port)) as caller:
+        caller.sendall("\r\n".join(lines).encode())
+        yield
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import threading
-from contextvars import copy_context
 
 import numpy as np
 import pytest
@@ -171,7 +170,7 @@ def test_a_warm_start_needs_no_torch_and_reports_nothing(site, tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "[]\n"
 
 
-def test_a_search_goes_ahead_of_bulk_work():
+def test_a_light_tenant_goes_ahead_of_a_heavy_one_and_bulk_work_is_not_starved():
     workers, order, started, resume = Workers(1), [], threading.Event(), threading.Event()
 
     def work(item):
@@ -179,17 +178,19 @@ def test_a_search_goes_ahead_of_bulk_work():
         resume.wait(5)
         order.append(item)
 
-    def items():
-        yield "query"
-        resume.set()
+    def start(tenant, count, priority):
+        with load.granted(load.Allowance(tenant=tenant)):
+            return workers.start(work, [tenant] * count, priority)
 
-    bulk = threading.Thread(target=workers.map, args=(work, ["bulk"] * 3, Priority.BULK))
-    bulk.start()
+    waits = [start("heavy", 2, Priority.SEARCH)]
     started.wait(5)
-    workers.map(work, items(), Priority.SEARCH)
-    bulk.join()
+    waits += [start("bulk", 2, Priority.BULK), start("light", 1, Priority.SEARCH)]
+    resume.set()
+    for wait in waits:
+        wait()
     workers.close()
-    assert order == ["bulk", "query", "bulk", "bulk"]
+    assert [each for each in order if each != "bulk"] == ["heavy", "light", "heavy"]
+    assert order[1] == "bulk", "however many searches wait, bulk work takes a step"
 
 
 def test_waiting_work_is_dropped_once_its_time_is_up():
@@ -200,10 +201,10 @@ def test_waiting_work_is_dropped_once_its_time_is_up():
         allowance.abandon()
 
     def request():
-        load.grant(allowance)
-        workers.map(work, range(3), Priority.SEARCH)
+        with load.granted(allowance):
+            workers.start(work, range(3), Priority.SEARCH)()
 
     with pytest.raises(Unavailable, match="out of time"):
-        copy_context().run(request)
+        request()
     workers.close()
     assert done == [0]

@@ -1,11 +1,10 @@
-import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from tests.support import doc, eventually, problem, serving
+from tests.support import doc, eventually, hanging_up, problem, serving
 from twinrank.domain.profiles import RerankSettings
 from twinrank.index.snapshot import Scope
 
@@ -69,12 +68,8 @@ def test_work_is_dropped_for_a_caller_who_has_gone(small, monkeypatch):
     reranker, read = small.site.service.models.reranker(RerankSettings().model), []
     score = reranker.score
     monkeypatch.setattr(reranker, "score", lambda pairs: read.append(pairs[0][0]) or score(pairs))
-    body = '{"query": "refund"}'
-    lines = [f"POST {small.path}/search HTTP/1.1", f"Authorization: Bearer {small.site.admin_key}"]
-    lines += ["Host: x", "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
     with Jam() as jam:
-        with socket.create_connection(("127.0.0.1", small.http.base_url.port)) as caller:
-            caller.sendall("\r\n".join(lines).encode())
+        with hanging_up(small.site, f"{small.path}/search", {"query": "refund"}):
             jam.holds(1)
         time.sleep(0.2)
     small.search("rule")
@@ -86,6 +81,17 @@ def test_a_search_past_its_deadline_is_refused(small):
         late = pool.submit(small.ask, "refund")
         time.sleep(3.2)
     assert problem(late.result(), 503)["code"] == "deadline_passed"
+
+
+def test_a_collection_that_fills_the_room_leaves_another_its_part(small):
+    other = small.site.collection(doc("a", "Refund rule"))
+    with ThreadPoolExecutor(9) as pool, Jam() as jam:
+        flood = [pool.submit(small.ask, "refund") for _ in range(9)]
+        assert problem(next(as_completed(flood)).result(), 503)["code"] == "overloaded"
+        # They take turns, so only one of them reaches the scan.
+        jam.holds(1)
+        reply = other.search("refund", mode="sparse")
+        assert (len(jam.held), reply["degraded"], len(reply["results"])) == (1, [], 1)
 
 
 def fail(*_):

@@ -3,15 +3,49 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from twinrank.domain.errors import TwinrankError, Unavailable
 
 DEADLINE_PASSED = "deadline_passed"
+POSTPONED = "postponed"
+
+# While searches run, bulk work takes a short step and then a pause.
+_STEP_SECONDS, _PAUSE_SECONDS = 0.01, 0.04
 
 
-@dataclass
+def postponed(reason: str, retry_after: int = 1) -> Unavailable:
+    """Raised by work that should be taken up again later."""
+    return Unavailable(reason, code=POSTPONED, retry_after=retry_after)
+
+
+class Searches:
+    """Counts the searches in flight. The process has one GIL and one set of cores to share."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.count = 0
+
+    @contextmanager
+    def one_more(self) -> Iterator[None]:
+        with self.changed:
+            self.count += 1
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.count -= 1
+                if not self.count:
+                    self.changed.notify_all()
+
+
+searches = Searches()
+
+
+@dataclass(eq=False)
 class Allowance:
     deadline: float = math.inf
     """On the monotonic clock."""
@@ -19,19 +53,30 @@ class Allowance:
     """How much of its tenant's room was taken when the request came, from 0 to 1."""
     tenant: str = ""
     """Whose work it is. Tenants take turns."""
+    is_bulk: bool = False
+    """Whether it makes way for searches."""
     _abandoned: threading.Event = field(default_factory=threading.Event)
     _cause: TwinrankError | None = None
+    _resumed: float = field(default_factory=time.monotonic)
 
     def abandon(self, cause: TwinrankError | None = None) -> None:
         """From now on `check` raises, with `cause` if there is one."""
-        self._cause, self.deadline = cause, -math.inf
+        self._cause, self.deadline = self._cause or cause, -math.inf
         self._abandoned.set()
 
-    def check(self) -> None:
+    def require_time(self) -> None:
         if time.monotonic() > self.deadline:
             raise self._cause or Unavailable(
                 "the request ran out of time; try again", code=DEADLINE_PASSED
             )
+
+    def check(self) -> None:
+        """Call it between steps. It raises if the time is up, and pauses bulk work for searches."""
+        self.require_time()
+        if self.is_bulk and searches.count and time.monotonic() > self._resumed + _STEP_SECONDS:
+            with searches.changed:
+                searches.changed.wait_for(lambda: not searches.count, _PAUSE_SECONDS)
+            self._resumed = time.monotonic()
 
     def remaining(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
@@ -39,7 +84,7 @@ class Allowance:
     def sleep(self, seconds: float) -> None:
         """Raises as soon as the work is abandoned, or its time is up."""
         self._abandoned.wait(min(seconds, self.remaining()))
-        self.check()
+        self.require_time()
 
 
 _current: ContextVar[Allowance] = ContextVar("allowance")
@@ -50,5 +95,34 @@ def allowance() -> Allowance:
     return _current.get(None) or Allowance()
 
 
-def grant(to_this_work: Allowance) -> None:
-    _current.set(to_this_work)
+@contextmanager
+def granted(to_this_work: Allowance) -> Iterator[None]:
+    token = _current.set(to_this_work)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+class Work:
+    """The allowances of some work under way, so that all of it can be stopped."""
+
+    def __init__(self) -> None:
+        self._allowances: set[Allowance] = set()
+        self.is_stopped = False
+
+    @contextmanager
+    def doing(self, its_allowance: Allowance) -> Iterator[None]:
+        self._allowances.add(its_allowance)
+        if self.is_stopped:
+            self.stop()
+        try:
+            with granted(its_allowance):
+                yield
+        finally:
+            self._allowances.discard(its_allowance)
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        for each in list(self._allowances):
+            each.abandon(postponed("the server is stopping; try again"))

@@ -1,8 +1,11 @@
 """Prometheus metrics. No label holds anything that a caller wrote."""
 
+from collections.abc import Callable
+
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     generate_latest,
@@ -36,6 +39,12 @@ class Metrics:
         )
         self._degraded = Counter(
             "twinrank_degraded", "Searches that skipped a stage.", ["stage"], registry=registry
+        )
+
+    def watch_indexes(self, count_failing: Callable[[], int]) -> None:
+        meaning = "Collections whose indexes cannot be read or brought up to date."
+        Gauge("twinrank_failing_indexes", meaning, registry=self._registry).set_function(
+            count_failing
         )
 
     def count_request(self, route: str, status: int, seconds: float) -> None:

@@ -1,6 +1,6 @@
 """The one place that builds the parts and joins them."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Protocol, TypeVar
 
 from twinrank import demo
@@ -22,6 +22,7 @@ from twinrank.ingest.upserts import UpsertJob
 from twinrank.ingest.writes import UPSERT
 from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.runner import JobRunner
+from twinrank.load import Work
 from twinrank.metrics import Metrics
 from twinrank.models.base import Kind
 from twinrank.models.cache import ModelCache
@@ -45,6 +46,8 @@ class _Closable(Protocol):
     def close(self) -> None: ...
 
 
+_TRAIL_SECONDS = 0.25
+
 Part = TypeVar("Part", bound=_Closable)
 
 
@@ -61,6 +64,7 @@ class Service:
     def __init__(self, settings: Settings, *, serving: bool = True) -> None:
         """A service that is not `serving` is a worker: it only runs jobs."""
         self.metrics = Metrics()
+        self.requests = Work()
         self.settings = settings
         self.profiles = Profiles(settings.config_dir)
         with ExitStack() as parts:
@@ -100,9 +104,9 @@ class Service:
             self.reindexer = Reindexer(
                 database, self.indexes, self.models, self.collections, self.pipeline, self.jobs
             )
-            self.jobs.register(COMPACTION, CompactionJob(database, self.indexes))
+            self.jobs.register(COMPACTION, CompactionJob(database, self.indexes, self.trail))
             self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models))
-            self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models))
+            self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models), at_once=8)
 
             self._require_profiles_in_use(self.profiles.every())
             self.trail.record_profiles(self.profiles.every())
@@ -116,6 +120,10 @@ class Service:
             closed_later(Periodic("index closing", 1, self.indexes.rest_least_used))
             closed_later(Periodic("profile reload", 1, lambda: self.profiles.reload(self._accept)))
             closed_later(Periodic("trail expiry", 3600, self.trail.expire))
+            # Closed first, since stopping the other parts may take all the time that is left.
+            closed_later(self.trail)
+            closed_later(Periodic("trail writing", _TRAIL_SECONDS, self.trail.flush))
+            self.metrics.watch_indexes(lambda: len(self.indexes.failures()))
             self._parts = parts.pop_all()
         self._ready = False
 
@@ -135,7 +143,9 @@ class Service:
             self.models.embedder(self.settings.embedding_model)
         self._load_embedders()
         for record in records:
-            self.indexes.catch_up(record)
+            # One that fails is tried again, and must not keep the others from serving.
+            with suppress(Unavailable):
+                self.indexes.catch_up(record)
         for profile in self.profiles.every():
             self.pipeline.reranker(profile.settings)
         dictionary(ENGLISH)
@@ -146,6 +156,12 @@ class Service:
             raise Unavailable("models and indexes are loading", code="not_ready")
         with self.database.read():
             pass
+        if failures := self.indexes.failures():
+            # It needs no key, so it names no collection.
+            raise Unavailable(
+                f"the indexes of {len(failures)} collections are failing; the log has the cause",
+                code="index_failed",
+            )
 
     def close(self) -> None:
         self._parts.close()

@@ -1,5 +1,6 @@
 """Assembles the FastAPI application."""
 
+import math
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,7 +30,7 @@ from twinrank.api import (
     trail,
     upkeep,
 )
-from twinrank.api.admission import OTHER_REQUESTS, Admission
+from twinrank.api.admission import Admission
 from twinrank.api.edge import Edge
 from twinrank.api.gate import DOCS_ASSETS, Gate
 from twinrank.api.guards import BEARER
@@ -52,10 +53,8 @@ def create_app(service: Service) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Every admitted request gets a thread, with some to spare for the probes.
-        anyio.to_thread.current_default_thread_limiter().total_tokens = (
-            searches + 3 * OTHER_REQUESTS
-        )
+        # Admission bounds the requests that run, and none of them may lack a thread.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
         async with mcp.router.lifespan_context(app):
             yield
 
@@ -97,8 +96,14 @@ def create_app(service: Service) -> ASGIApp:
     app.include_router(rerank.router, dependencies=[BEARER], responses=problems.DOCUMENTED)
     app.router.routes.extend(mcp.routes)
     app.include_router(health.router, responses=problems.DOCUMENTED)
+    app.add_middleware(
+        Admission,
+        work=service.requests,
+        searches=searches,
+        seconds=settings.deadline_seconds,
+        is_cpu_bound=not (settings.remote_embedder or settings.remote_reranker),
+    )
     app.add_middleware(Gate, keys=service.keys)
-    app.add_middleware(Admission, searches=searches, seconds=settings.deadline_seconds)
     problems.install(app)
     console.install(app)
     return Edge(app, settings, service.metrics)

@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
+from twinrank.api.waiting import outcome_of
 from twinrank.auth.caller import Action
 from twinrank.domain import limits
 from twinrank.domain.documents import (
@@ -35,20 +37,22 @@ IdInPath = Annotated[
 
 
 @router.post("", dependencies=needs(Action.WRITE), responses={202: {"model": Job}})
-def upsert_documents(
+async def upsert_documents(
     service: TheService,
     caller: TheCaller,
     collection: CollectionName,
     batch: DocumentBatch,
+    request: Request,
     response: Response,
     wait: bool = True,
 ) -> UpsertResult | Job:
     """All or nothing. 200 means durable and searchable; with `wait=false`, 202 means durable."""
-    record = service.collections.record(collection)
+    record = await run_in_threadpool(service.collections.record, collection)
+    job = await run_in_threadpool(service.documents.accept, caller, record, batch.documents, wait)
     if wait:
-        return service.documents.upsert(caller, record, batch.documents)
+        return UpsertResult.model_validate(await outcome_of(service.jobs, job, request))
     response.status_code = 202
-    return service.documents.enqueue(caller, record, batch.documents)
+    return job
 
 
 @router.get("", dependencies=needs(Action.READ))

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from starlette.concurrency import run_in_threadpool
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
+from twinrank.api.waiting import outcome_of
 from twinrank.auth.caller import Action
 from twinrank.domain.errors import Forbidden, InvalidRequest, TooLarge
 from twinrank.domain.files import (
@@ -22,7 +24,6 @@ from twinrank.domain.jobs import Job
 from twinrank.domain.shapes import Label, Strict
 from twinrank.domain.sources import SourceChange, SourceList, SourceRequest
 from twinrank.ingest.files import Upload
-from twinrank.ingest.writes import UPSERT
 from twinrank.text.json_lines import parse_json
 
 
@@ -100,22 +101,26 @@ Multipart = Form(media_type="multipart/form-data")
 
 
 @router.post("/collections/{collection}/files", responses={202: {"model": Job}})
-def upload_files(
+async def upload_files(
     service: TheService,
     caller: TheCaller,
     collection: CollectionName,
     form: Annotated[UploadForm, Multipart],
+    request: Request,
     response: Response,
     wait: bool = True,
 ) -> UploadResult | Job:
     """Reads files into documents. One bad file does not stop the rest; a lone one is a 422."""
-    record = service.collections.record(collection)
-    job = service.files.accept(caller, record, form.upload(), "running" if wait else "queued")
+    job = await run_in_threadpool(
+        lambda: service.files.accept(
+            caller, service.collections.record(collection), form.upload(), wait
+        )
+    )
     if not wait:
-        service.jobs.wake(UPSERT)
+        service.jobs.wake()
         response.status_code = 202
         return job
-    result = UploadResult.model_validate(service.jobs.run_for_caller(job))
+    result = UploadResult.model_validate(await outcome_of(service.jobs, job, request))
     if len(result.files) == 1 and (lone := result.files[0]).error:
         refusal = TooLarge if lone.code == "too_large" else InvalidRequest
         effects = dict.fromkeys(note.detail for note in lone.notes)

@@ -1,6 +1,6 @@
 """What a request must pass before its body is read: a key, then a size limit."""
 
-from starlette.concurrency import run_in_threadpool
+import anyio.to_thread
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,6 +13,7 @@ from twinrank.domain.errors import TwinrankError, Unauthenticated
 
 DOCS_ASSETS = "/docs/assets"
 
+_THREADS = 8
 _UPLOAD_BYTES = limits.UPLOAD_BYTES + limits.MIB  # with room for the other fields
 _BODY_BYTES = {
     "search": limits.SEARCH_BODY_BYTES,
@@ -30,13 +31,16 @@ class Gate:
     def __init__(self, app: ASGIApp, keys: Keys) -> None:
         self._app = app
         self._keys = keys
+        self._threads = anyio.CapacityLimiter(_THREADS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         if scope["type"] == "lifespan" or path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS):
             return await self._app(scope, receive, send)
         try:
-            scope["user"] = await run_in_threadpool(self._keys.authenticate, _bearer(scope))
+            scope["user"] = await anyio.to_thread.run_sync(
+                self._keys.authenticate, _bearer(scope), limiter=self._threads
+            )
         except TwinrankError as error:
             return await problem_response(path, error)(scope, receive, send)
         most_bytes = _BODY_BYTES.get(path.rpartition("/")[2], limits.BODY_BYTES)

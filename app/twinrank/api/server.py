@@ -13,7 +13,8 @@ from twinrank.domain.errors import Conflict, Unavailable
 from twinrank.service import Service
 from twinrank.settings import Settings
 
-_DRAIN_SECONDS = 25
+# Requests have this long to finish, and then a moment to give up.
+_FINISH_SECONDS, _DRAIN_SECONDS = 25, 26
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -62,6 +63,9 @@ class Server:
             yield self
         finally:
             self._uvicorn.should_exit = True
+            self.service.jobs.stop()
+            thread.join(_FINISH_SECONDS)
+            self.service.requests.stop()
             thread.join()
             self._socket.close()
             self.service.settings.address_file.unlink(missing_ok=True)

@@ -1,10 +1,14 @@
 """Reads the audit trail, and enters what no other transaction does: searches and profiles."""
 
+import logging
+import threading
+from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from twinrank.auth.caller import Caller
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.keys import ALL_COLLECTIONS
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.profiles import Profile
@@ -12,32 +16,46 @@ from twinrank.domain.search import Audience
 from twinrank.domain.trail import TrailPage, TrailQuery
 from twinrank.settings import Settings
 from twinrank.store import trail
+from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.text.quotations import word_runs
+
+_MOST_UNWRITTEN = 20_000
+_WRITTEN_AT_ONCE = 500
+
+log = logging.getLogger(__name__)
 
 
 class Trail:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
+        self._unwritten: deque[dict[str, Any]] = deque()
+        self._flushing = threading.Lock()
 
     def page(self, caller: Caller, query: TrailQuery) -> TrailPage:
+        self.flush()
         with self._database.read() as connection:
             return trail.page(connection, query, caller.grant.collections)
 
     def record_read(
         self,
         caller: Caller,
-        collection: str,
+        collection: CollectionRecord,
         action: str,
         subject: str,
         audience: Audience,
         passages: Sequence[IndexedPassage],
         **private: Any,
     ) -> None:
-        """Enter a search or a passage read, if the operator asks. `private` holds query text."""
+        """Enter a search or a passage read at the next `flush`, if the operator asks for that.
+
+        `private` holds query text.
+        """
         if self._settings.search_trail == "off":
             return
+        if len(self._unwritten) >= _MOST_UNWRITTEN:
+            raise Unavailable("the search trail cannot be written; try again", code="trail_behind")
         detail: dict[str, Any] = {
             "principals": sorted(caller.principals(audience.principals)),
             "filter": audience.filter,
@@ -55,8 +73,30 @@ class Trail:
                 ]
             ):
                 detail["quoted"] = quoted
-        with self._database.write_rows() as connection:
-            trail.record(connection, caller.actor, "search", action, subject, detail, collection)
+        entry = trail.read_entry(
+            caller.actor, action, subject, detail, collection.name, collection.id
+        )
+        self._unwritten.append(entry)
+
+    def flush(self) -> None:
+        """An entry leaves memory only once it is stored, so a failure loses none."""
+        with self._flushing:
+            left = len(self._unwritten)
+            while left:
+                batch = [self._unwritten[n] for n in range(min(left, _WRITTEN_AT_ONCE))]
+                with self._database.write_rows() as connection:
+                    trail.record_reads(connection, batch)
+                for _ in batch:
+                    self._unwritten.popleft()
+                left -= len(batch)
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        except Unavailable as error:
+            log.error(
+                "%d searches are missing from the trail: %s", len(self._unwritten), error.detail
+            )
 
     def record_profiles(self, profiles: Iterable[Profile]) -> None:
         """Enter each profile that is not the one last entered under its name."""

@@ -2,9 +2,11 @@
 
 import gc
 import json
+import os
 import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -21,6 +23,7 @@ from twinrank.settings import Settings
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")]
 
+_STOP_SECONDS = 28.5
 _EXAMPLE_QUERY = "why does my long-running report keep failing"
 
 
@@ -95,6 +98,10 @@ def _until_stopped() -> Iterator[None]:
         # A signal that the system hands to another thread is seen only when this one wakes.
         while True:
             time.sleep(0.5)
+    # Some steps cannot be interrupted. The store and the indexes outlive being cut off.
+    last_resort = threading.Timer(_STOP_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _curl(url: str, key: str) -> str:

@@ -12,7 +12,7 @@ from twinrank.domain.profiles import ProfileVersion
 from twinrank.domain.shapes import Label, Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
-Stage = Literal["sparse", "dense", "rerank"]
+Stage = Literal["sparse", "dense", "rerank", "index"]
 PassageId = Annotated[str, StringConstraints(max_length=128)]
 
 

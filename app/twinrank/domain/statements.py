@@ -67,7 +67,8 @@ class Statement(BaseModel, frozen=True):
 
         A file that newly says `access: {}` drops the patched and inherited rules too.
         """
-        if earlier and self.kind == "authored" and self.file_rule == Access() != earlier.file_rule:
+        is_opened = earlier and self.file_rule == Access() != earlier.file_rule
+        if earlier and is_opened and self.kind == "authored" and self.is_of_same_file(earlier):
             return self.rule
         if earlier and (
             self.is_of_same_file(earlier)

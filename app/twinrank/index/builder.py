@@ -55,7 +55,7 @@ class Builder:
         analysed = [
             sparse_schema.analysed(indexed_text(p.context, p.text), p.context, p.language)
             for stored in page
-            for _, p in _passages(stored)
+            for _, p in passages_of(stored)
         ]
         self._extend(page, analysed)
 
@@ -84,7 +84,7 @@ class Builder:
                 analysed = []
                 for stored in page:
                     description = self.add_facts(stored.document, stored.language, stored.rows)
-                    for entry, terms in sparse_schema.entries(_passages(stored), *description):
+                    for entry, terms in sparse_schema.entries(passages_of(stored), *description):
                         analysed.append(terms)
                         yield entry
                 self._extend(page, analysed)
@@ -98,7 +98,7 @@ class Builder:
         )
 
 
-def _passages(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
+def passages_of(stored: Stored) -> Iterator[tuple[int, StoredPassage]]:
     document = stored.document
     page_ends = [match.start() for match in re.finditer(PAGE_BREAK, document.text)]
     for row, passage in zip(stored.rows, stored.passages, strict=True):

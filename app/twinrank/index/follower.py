@@ -1,27 +1,33 @@
 """Keeps a collection's snapshot up to date, and decides whether a search may use it."""
 
+import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from twinrank.domain.errors import Unavailable
+from twinrank.domain.errors import NotFound, Unavailable
+from twinrank.domain.passages import StoredPassage
+from twinrank.index.builder import passages_of
 from twinrank.index.folder import IndexFolder, origin_of
 from twinrank.index.replay import Replayer
 from twinrank.index.segment import Segment
 from twinrank.index.snapshot import Snapshot
-from twinrank.store import collections
+from twinrank.load import Allowance, granted
+from twinrank.store import collections, documents
 from twinrank.store.collections import CollectionRecord, Position
 from twinrank.store.database import Database
 
 _WRITER_IDLE_SECONDS = 2
 _CATCH_UP_SECONDS = 1
 _FIRST_LOAD_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 class Follower:
@@ -38,7 +44,14 @@ class Follower:
         self._unacknowledged: tuple[Position, Position] | None = None
         self._catching_up: Future[Snapshot] | None = None
         self._rested_at: CollectionRecord | None = None
+        self._replay_failure: str | None = None
         self.last_use = 0.0
+
+    @property
+    def failure(self) -> str | None:
+        """Why the indexes cannot be read or brought up to date, for as long as that lasts."""
+        published = self._published
+        return self._replay_failure or (published[1].sparse.failure if published else None)
 
     @property
     def open_rows(self) -> int | None:
@@ -76,7 +89,7 @@ class Follower:
             behind = not self._is_like(now) or published[0].position != now.position
         else:
             behind = now != self._rested_at
-        if behind:
+        if behind or self.failure:
             self._in_background()
 
     def catch_up(self) -> Snapshot:
@@ -88,7 +101,9 @@ class Follower:
         """A transaction whose changes are searchable here once the block ends."""
         self.last_use = time.monotonic()
         with self._lock:
-            self._catch_up()
+            # A revocation must reach the store even while the index is failing.
+            with suppress(Unavailable):
+                self._catch_up()
             try:
                 with self._database.write() as connection:
                     before = collections.refresh(connection, self._collection).position
@@ -191,21 +206,49 @@ class Follower:
 
     def _catch_up(self) -> Snapshot:
         try:
-            with self._database.read() as connection:
-                now = collections.refresh(connection, self._collection)
-                if not collections.has_passed(connection, now, self._folder.reached):
-                    self._published = None
-                if not (self._published and self._is_like(now)):
-                    snapshot = self._replayer.open(connection, now)
-                elif (snapshot := self._published[1]).sequence < now.head:
-                    snapshot = self._replayer.advance(connection, now, snapshot)
-                else:
-                    return snapshot
-            self._publish(now, snapshot)
-        except OSError as error:
-            raise Unavailable(f"the index failed: {error.strerror}", code="index_failed") from error
+            # Other writes and searches depend on it, whatever becomes of the one that began it.
+            with granted(Allowance()):
+                snapshot = self._replay()
+        except NotFound:
+            raise
+        except Exception as error:
+            failure = _as_failure(error)
+            if failure.detail != self._replay_failure:
+                log.exception("The indexes of %s have failed", self._collection.name)
+            self._replay_failure = failure.detail
+            raise failure from error
+        if self._replay_failure:
+            log.warning("The indexes of %s are up to date again", self._collection.name)
+        self._replay_failure = None
         return snapshot
 
-    def _publish(self, collection: CollectionRecord, snapshot: Snapshot) -> None:
+    def _replay(self) -> Snapshot:
+        with self._database.read() as connection:
+            now = collections.refresh(connection, self._collection)
+            if not collections.has_passed(connection, now, self._folder.reached):
+                self._published = None
+            if not (self._published and self._is_like(now) and self._published[1].is_readable()):
+                snapshot = self._replayer.open(connection, now)
+            elif (snapshot := self._published[1]).sequence < now.head:
+                snapshot = self._replayer.advance(connection, now, snapshot)
+            else:
+                return snapshot
+        return self._publish(now, snapshot)
+
+    def _publish(self, collection: CollectionRecord, snapshot: Snapshot) -> Snapshot:
         self._folder.save(origin_of(collection), snapshot)
+        snapshot = replace(snapshot, stored_passages=self._stored_passages)
         self._published = collection, snapshot
+        return snapshot
+
+    def _stored_passages(self, rows: Sequence[int]) -> dict[int, StoredPassage]:
+        with self._database.read() as connection:
+            stored = documents.holding_rows(connection, self._collection, rows)
+        return {row: passage for each in stored for row, passage in passages_of(each)}
+
+
+def _as_failure(error: Exception) -> Unavailable:
+    if isinstance(error, Unavailable):
+        return Unavailable(error.detail, code=error.code)
+    cause = error.strerror if isinstance(error, OSError) else None
+    return Unavailable(f"the index failed: {cause or type(error).__name__}", code="index_failed")

@@ -40,6 +40,17 @@ class Indexes:
     def snapshot(self, collection: CollectionRecord) -> Snapshot:
         return self._follower(collection).snapshot(collection)
 
+    def failure_of(self, collection: CollectionRecord) -> str | None:
+        return self._follower(collection).failure
+
+    def require_sound(self, collection: CollectionRecord) -> None:
+        """New content waits for a failing index, which searches could no longer use after it."""
+        if self.failure_of(collection):
+            self.catch_up(collection)
+
+    def failures(self) -> list[str]:
+        return [each.failure for each in list(self._followers.values()) if each.failure]
+
     def catch_up(self, collection: CollectionRecord) -> Snapshot:
         """The latest snapshot, however long that takes."""
         return self._follower(collection).catch_up()

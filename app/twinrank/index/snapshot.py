@@ -1,8 +1,10 @@
 """Both indexes at one moment, and the only way to read them: through a scope."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from pyroaring import BitMap
 from tantivy import Query
 
 from twinrank.domain.conditions import Condition, has
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.bm25 import Keywords, Statistics
@@ -33,6 +36,16 @@ class Snapshot:
     facts: FactIndex
     sparse: SparseReader
     dense: DenseIndex
+    stored_passages: Callable[[Sequence[int]], dict[int, StoredPassage]] = lambda _: {}
+    """From the store, for when the keyword index cannot be read."""
+
+    def is_readable(self) -> bool:
+        """After a read has failed, whether the fault was only that query's."""
+        if self.sparse.failure:
+            with suppress(Unavailable):
+                self.sparse.passages(list(islice(self.live, 1)))
+                self.sparse.failure = None
+        return not self.sparse.failure
 
     @cached_property
     def holders(self) -> Callable[[Field, str], BitMap]:
@@ -97,7 +110,9 @@ class Scope:
             return False
         excluded = sparse_schema.of_rows(list(self._before_exclusion._permitted - self._permitted))
         holders = sparse_schema.holding("identifiers", identifier)
-        return bool(self._snapshot.sparse.count(sparse_schema.within(holders, excluded)))
+        with _dispensable():
+            return bool(self._snapshot.sparse.count(sparse_schema.within(holders, excluded)))
+        return False
 
     def best_translations(self, tiers: Sequence[Condition]) -> "Scope":
         """Of each article, only what is in the first tier that has any of it."""
@@ -133,7 +148,7 @@ class Scope:
         return row in self._permitted
 
     def count_documents(self) -> int:
-        return len(np.unique(self.keys(np.array(self._permitted.to_array(), np.int64))["document"]))
+        return len(np.unique(self._all_keys()["document"]))
 
     @cached_property
     def languages(self) -> list[str]:
@@ -163,11 +178,25 @@ class Scope:
 
     def word_counts(self, words: Iterable[str]) -> dict[str, int]:
         """How many passages spell each word, for those that some do."""
-        return {word: count for word in words if (count := self._sieve.count("words", word))}
+        with _dispensable():
+            return {word: count for word in words if (count := self._sieve.count("words", word))}
+        return {}
 
     def row_of_passage(self, passage_id: str) -> int | None:
-        rows = self._snapshot.sparse.top(sparse_schema.holding("id", passage_id), 1)
-        return next(iter(self._rechecked(rows)), None)
+        with _dispensable():
+            rows = self._snapshot.sparse.top(sparse_schema.holding("id", passage_id), 1)
+            return next(iter(self._rechecked(rows)), None)
+        return self._rows_by_passage.get(passage_id)
+
+    @cached_property
+    def _rows_by_passage(self) -> dict[str, int]:
+        keys = self._all_keys()
+        return dict(
+            zip(map("{:016x}".format, keys["passage"].tolist()), keys["row"].tolist(), strict=True)
+        )
+
+    def _all_keys(self) -> np.ndarray:
+        return self.keys(np.array(self._permitted.to_array(), np.int64))
 
     def rows_of(self, document_id: str) -> list[int]:
         return list(self._document_rows(document_id) & self._permitted)
@@ -190,8 +219,10 @@ class Scope:
         return self._rechecked(self._snapshot.dense.nearest(vector, self._permitted, limit))
 
     def holders(self, identifier: str, limit: int) -> list[int]:
-        rows = self._sieve.holders("identifiers", identifier, limit)
-        return list(self._rechecked(dict.fromkeys(rows, 0.0)))
+        with _dispensable():
+            rows = self._sieve.holders("identifiers", identifier, limit)
+            return list(self._rechecked(dict.fromkeys(rows, 0.0)))
+        return []
 
     def keys(self, rows: NDArray[np.int64]) -> np.ndarray:
         return self._snapshot.dense.keys(rows)
@@ -204,7 +235,13 @@ class Scope:
 
     def passages(self, rows: Sequence[int]) -> list[StoredPassage]:
         """The passages at `rows`, which must have come from this scope."""
-        found = self._snapshot.sparse.passages(list(self._rechecked(dict.fromkeys(rows, 0.0))))
+        permitted = list(self._rechecked(dict.fromkeys(rows, 0.0)))
+        try:
+            found = self._snapshot.sparse.passages(permitted)
+        except Unavailable:
+            found = self._snapshot.stored_passages(permitted)
+            if not found.keys() >= set(permitted):
+                raise
         return [found[row] for row in rows]
 
     @cached_property
@@ -218,6 +255,16 @@ class Scope:
     def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
         """Both engines have filtered already. This is the second lock on the door."""
         return {row: score for row, score in hits.items() if row in self._permitted}
+
+
+@contextmanager
+def _dispensable() -> Iterator[None]:
+    """A lookup in the keyword index that a search by vectors can do without."""
+    try:
+        yield
+    except Unavailable as error:
+        if error.code != "index_failed":
+            raise
 
 
 def _restriction(conditions: Iterable[Resolved], dropped: BitMap) -> Query:

@@ -1,6 +1,7 @@
 """The Tantivy index: BM25, identifiers, and the text of the passages."""
 
 import json
+import logging
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,8 @@ from twinrank.index.sparse_schema import SCHEMA, TermField, of_rows
 from twinrank.index.term_vectors import Field
 
 _WRITER_HEAP_BYTES = 48_000_000
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -59,6 +62,8 @@ class SparseReader:
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
         self._statistics: dict[Field, FieldStatistics] = {}
+        self.failure: str | None = None
+        """That of the last read that failed."""
 
     @property
     def size(self) -> int:
@@ -66,13 +71,14 @@ class SparseReader:
 
     def frequency(self, field: TermField | Field, term: str) -> int:
         """Passages with the term, hidden and lately deleted ones included."""
-        return self._searcher.doc_freq(field, term)
+        with self._reading():
+            return self._searcher.doc_freq(field, term)
 
     def field_statistics(self, field: Field, term: str) -> FieldStatistics:
         """Tantivy tells them only when it explains a score, so `term` must be in some passage."""
         if field not in self._statistics:
             query = Query.term_query(SCHEMA, field, term, "freq")
-            with _engine_errors():
+            with self._reading():
                 [(_, address)] = self._searcher.search(query, 1, count=False).hits
                 explanation = query.explain(self._searcher, address).to_json()
             figures = dict(_explained(json.loads(explanation)))
@@ -80,24 +86,35 @@ class SparseReader:
         return self._statistics[field]
 
     def count(self, query: Query) -> int:
-        with _engine_errors():
+        with self._reading():
             count: int = self._searcher.search(query, 1).count  # type: ignore[attr-defined]
             return count
 
     def top(self, query: Query, limit: int) -> dict[int, float]:
         """Scores by row, best first."""
-        with _engine_errors():
+        with self._reading():
             hits = self._searcher.search(query, limit, count=False).hits
             return dict(zip(self._rows(hits), map(itemgetter(0), hits), strict=True))
 
     def passages(self, rows: Sequence[int]) -> dict[int, StoredPassage]:
         if not rows:
             return {}
-        with _engine_errors():
+        with self._reading():
             hits = self._searcher.search(of_rows(rows), len(rows), count=False).hits
             stored = (self._searcher.doc(address)["passage"][0] for _, address in hits)
             passages = map(StoredPassage.model_validate_json, stored)
             return dict(zip(self._rows(hits), passages, strict=True))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            with _engine_errors():
+                yield
+        except Unavailable as error:
+            if error.detail != self.failure:
+                log.error("A read of a keyword index failed: %s", error.detail)
+            self.failure = error.detail
+            raise
 
     def _rows(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[int]:
         addresses = [address for _, address in hits]

@@ -9,11 +9,10 @@ from twinrank.auth.caller import Caller
 from twinrank.domain import limits
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
-from twinrank.domain.jobs import JobStatus
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.translations import following_translations
-from twinrank.ingest.writes import UPSERT, Writer, as_written
+from twinrank.ingest.writes import Writer, as_written
 from twinrank.jobs.runner import JobRunner
 from twinrank.store import documents, pending
 from twinrank.store.collections import CollectionRecord
@@ -36,16 +35,8 @@ class Documents:
         self, caller: Caller, collection: CollectionRecord, batch: Sequence[Document]
     ) -> UpsertResult:
         """Returns once the batch is durable and searchable."""
-        job = self._accept(caller, collection, batch, "running")
+        job = self.accept(caller, collection, batch, is_awaited=True)
         return UpsertResult.model_validate(self._runner.run_for_caller(job))
-
-    def enqueue(
-        self, caller: Caller, collection: CollectionRecord, batch: Sequence[Document]
-    ) -> JobRecord:
-        """Returns once the batch is durable."""
-        job = self._accept(caller, collection, batch, "queued")
-        self._runner.wake(UPSERT)
-        return job
 
     def get(self, caller: Caller, collection: CollectionRecord, document_id: str) -> Stored:
         with self._database.read() as connection:
@@ -94,13 +85,15 @@ class Documents:
             if not Writer(connection, collection, caller.actor).erase([document_id]):
                 raise _missing(document_id)
 
-    def _accept(
+    def accept(
         self,
         caller: Caller,
         collection: CollectionRecord,
         batch: Sequence[Document],
-        status: JobStatus,
+        is_awaited: bool,
     ) -> JobRecord:
+        """Returns once the batch is durable. A job that `is_awaited` is the caller's to run."""
+        rows = pending.rows_for(batch)
         self._indexes.require_room()
         with self._database.write() as connection:
             if caller.grant.filter:
@@ -109,7 +102,9 @@ class Documents:
                     _confine(caller, _versions(connection, collection, document.id)[1])
             ruleless = [each.id for each in batch if each.access is None]
             writer = Writer(connection, collection, caller.actor)
-            return writer.enqueue(batch, ruleless, status, filter=caller.grant.filter)
+            job = writer.enqueue(rows, ruleless, is_awaited, filter=caller.grant.filter)
+        self._runner.wake()
+        return job
 
 
 def _versions(

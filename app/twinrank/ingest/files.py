@@ -1,9 +1,13 @@
 """Reads uploaded files, and makes an upsert job of them."""
 
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+import sqlalchemy as sa
 
 from twinrank.auth.caller import Caller
 from twinrank.domain import limits
@@ -11,7 +15,6 @@ from twinrank.domain.access import narrowest, require_overlap
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import UPLOADS, FileOutcome, Note, ReadOptions, digest_of
-from twinrank.domain.jobs import JobStatus
 from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.manifest import Load, LoadedFile
@@ -20,9 +23,10 @@ from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
 from twinrank.ingest.readers.cascade import may_cascade
 from twinrank.ingest.sandbox import Sandbox
 from twinrank.ingest.writes import Writer
-from twinrank.store import documents, sources
+from twinrank.load import allowance
+from twinrank.store import documents, pending, sources
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import Database, slices
 from twinrank.store.jobs import JobRecord
 from twinrank.store.sources import FileState, Origin
 from twinrank.text.detection import collection_language
@@ -60,6 +64,7 @@ class Files:
         self._database = database
         self._indexes = indexes
         self._sandbox = sandbox
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def language_of(self, files: dict[str, bytes], options: ReadOptions) -> str:
         readings = (self._parse(name, data, options) for name, data in files.items())
@@ -68,22 +73,27 @@ class Files:
         )
 
     def accept(
-        self, caller: Caller, collection: CollectionRecord, upload: Upload, status: JobStatus
+        self, caller: Caller, collection: CollectionRecord, upload: Upload, is_awaited: bool
     ) -> JobRecord:
         """Read the files, and make one upsert job of them. Nothing changes until it commits."""
         with self._database.read() as connection:
             known = sources.every(connection, collection)
         reads: dict[str, _Read] = {}
+        taken: set[Origin] = set()
         for name in upload.files:
-            taken = [each.origin for each in reads.values()]
+            allowance().check()
             reads[name] = self._recognised(collection, known, upload, name, taken) or self._read(
                 collection, known, upload, name, Origin(source=upload.source, file=name)
             )
-        with self._database.write() as connection:
-            intake = _Intake(Writer(connection, collection, caller.actor), upload)
-            files = [intake.take(name, read) for name, read in reads.items()]
+            taken.add(reads[name].origin)
+        # All the thinking is done before the write, which every other collection's waits for.
+        with self._turns[collection.id]:
+            with self._database.read() as connection:
+                intake = _Intake(connection, collection, upload)
+                files = [intake.take(name, read) for name, read in reads.items()]
+                adds_text = intake.adds_text()
             # Restricting and deleting must work on a full disk too.
-            if adds_text := intake.adds_text():
+            if adds_text:
                 self._indexes.require_room()
             load = Load(
                 id=upload.load_id or uuid.uuid4().hex,
@@ -93,8 +103,16 @@ class Files:
                 gone=upload.gone - upload.files.keys(),
                 reset_access=upload.reset_access,
                 adds_text=adds_text,
+                restricted=frozenset(d.id for d in intake.documents.values() if d.is_restricted),
             )
-            return intake.enqueue(load, status)
+            params = load.model_dump(mode="json")
+            rows = pending.rows_for(list(intake.documents.values()))
+            for some in slices(list(intake.reserved)):
+                with self._database.write() as connection:
+                    sources.reserve(connection, collection, {k: intake.reserved[k] for k in some})
+            with self._database.write() as connection:
+                writer = Writer(connection, collection, caller.actor)
+                return writer.enqueue(rows, intake.ruleless, is_awaited, load=params)
 
     def _recognised(
         self,
@@ -102,7 +120,7 @@ class Files:
         known: Mapping[str, Source],
         upload: Upload,
         name: str,
-        taken: list[Origin],
+        taken: set[Origin],
     ) -> _Read | None:
         """An upload that names no source may be a new version of one source's file."""
         if upload.source != UPLOADS or not known.keys() - {UPLOADS}:
@@ -166,11 +184,15 @@ def _resemblance(new: list[Document], old: list[Document]) -> float:
 class _Intake:
     """Gives one upload's documents their ids."""
 
-    def __init__(self, writer: Writer, upload: Upload) -> None:
-        self._writer, self._where, self._upload = writer, writer.where, upload
+    def __init__(
+        self, connection: sa.Connection, collection: CollectionRecord, upload: Upload
+    ) -> None:
+        self._where, self._upload = (connection, collection), upload
+        self.reserved: dict[str, Origin] = {}
+        """The ids that nothing has yet. An id that is taken changes hands only at the commit."""
         self._superseded = set(upload.superseded | upload.gone)
-        self._documents: dict[str, Document] = {}
-        self._ruleless: list[str] = []
+        self.documents: dict[str, Document] = {}
+        self.ruleless: list[str] = []
 
     def take(self, name: str, read: _Read) -> LoadedFile:
         upload, reading = self._upload, read.outcome
@@ -186,21 +208,22 @@ class _Intake:
                 raise unreadable(
                     "empty", "it has no documents now; delete it to remove the old ones"
                 )
-            named = named_apart(*self._where, origin, reading, list(held), self._superseded)
+            named = named_apart(
+                *self._where, origin, reading, list(held), self._superseded, self.reserved
+            )
             stated = [self._with_stated_rule(each, read) for each in named]
         except InvalidRequest as error:
             outcome = FileOutcome(file=name, documents=[], error=error.detail, code=error.code)
             return LoadedFile(origin=origin, outcome=outcome, state=state)
 
         ids = [each.id for each in named]
-        # Reserved now, so that no other file takes them. An id changes hands only at the commit.
         free = set(ids) - sources.origins_of(*self._where, ids).keys()
         free -= documents.existing(*self._where, list(free)).keys()
-        sources.claim(*self._where, dict.fromkeys(free, origin))
+        self.reserved |= dict.fromkeys(free, origin)
         self._superseded.discard(origin.file)
-        self._documents |= {each.id: each for each in stated}
+        self.documents |= {each.id: each for each in stated}
         if upload.options.access is None and not upload.reset_access:
-            self._ruleless += [each.id for each in named if each.access is None]
+            self.ruleless += [each.id for each in named if each.access is None]
         # A cascade's dates may pass, so every load reads it again.
         if not may_cascade(origin.file, upload.files[name]):
             state.digest = digest_of(upload.files[name])
@@ -217,21 +240,16 @@ class _Intake:
             state=state,
             read_with=read.source_options,
             kind=reading.kind,
-            file_rules={d.id: d.access for d in named if d.access != self._documents[d.id].access},
+            file_rules={d.id: d.access for d in named if d.access != self.documents[d.id].access},
             withheld={w.document.id: fingerprint(w.document.text) for w in reading.withheld},
         )
 
     def adds_text(self) -> bool:
         gone = sources.holdings(*self._where, self._upload.source, self._upload.gone)
-        stored = documents.load(*self._where, [*self._documents, *gone]).values()
-        texts = {each.document.text for each in stored}
-        return any(each.text not in texts for each in self._documents.values())
-
-    def enqueue(self, load: Load, status: JobStatus) -> JobRecord:
-        batch = list(self._documents.values())
-        return self._writer.enqueue(
-            batch, self._ruleless, status, load=load.model_dump(mode="json")
-        )
+        new = {each.text for each in self.documents.values()}
+        for some in slices([*self.documents, *gone], limits.BATCH_DOCUMENTS):
+            new -= {each.document.text for each in documents.load(*self._where, some).values()}
+        return bool(new)
 
     @staticmethod
     def _with_stated_rule(document: Document, read: _Read) -> Document:

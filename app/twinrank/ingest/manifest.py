@@ -1,11 +1,16 @@
 """What a load's job knows of its files, and what it tells the caller about them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
+import sqlalchemy as sa
 from pydantic import BaseModel
 
 from twinrank.domain.access import Access
 from twinrank.domain.files import FileOutcome, Note, NoteKind, ReadingKind, ReadOptions
+from twinrank.ingest.writes import Writer
+from twinrank.store import sources
+from twinrank.store.collections import CollectionRecord
 from twinrank.store.sources import FileState, Origin
 from twinrank.text.fingerprints import Fingerprint
 
@@ -36,6 +41,14 @@ class Load(BaseModel):
     gone: frozenset[str] = frozenset()
     reset_access: bool = False
     adds_text: bool = True
+    restricted: frozenset[str] = frozenset()
+    """The documents that state a rule."""
+
+    def in_order(self, ids: Sequence[str]) -> list[str]:
+        """As in their files, but restricted ones first: the others may take their rules."""
+        waiting = set(ids)
+        ordered = (key for file in self.files for key in file.outcome.documents if key in waiting)
+        return sorted(ordered, key=lambda key: key not in self.restricted)
 
 
 class Notes:
@@ -57,6 +70,43 @@ class Notes:
         notes = (note for notes in self._by_file.values() for note in notes)
         return len({note.document for note in notes if note.kind == kind})
 
+    def of(self, origin: Origin) -> list[Note]:
+        return self._by_file[origin]
+
+
+class LoadContext:
+    """What the parts of one load share."""
+
+    def __init__(self, connection: sa.Connection, collection: CollectionRecord, load: Load) -> None:
+        self.load, self.notes = load, Notes()
+        self.files = {key: file for file in load.files for key in file.outcome.documents}
+        self.ids = {file.origin: set(file.outcome.documents) for file in load.files}
+        self.withheld: set[str] = set()
+        self.dropped: list[tuple[str, LoadedFile]] | None = None
+        """The documents that are still to be removed, once that is known."""
+        self.before = {
+            origin: sources.states(connection, collection, origin.source, [origin.file]).get(
+                origin.file, FileState()
+            )
+            for origin in self.ids
+        }
+        self._left_behind: dict[str, bool] | None = None
+
+    def left_behind(self, writer: Writer) -> dict[str, bool]:
+        """The documents of changed files that the load does not bring; for each, whether it is
+        sure to have lost its file."""
+        if self._left_behind is None:
+            load = self.load
+            held = sources.holdings(*writer.where, load.source, load.superseded | load.gone)
+            left = {key: each.file in load.gone for key, each in held.items()}
+            for origin in (file.origin for file in load.files if not file.outcome.error):
+                left |= dict.fromkeys(
+                    sources.holdings(*writer.where, origin.source, [origin.file]), True
+                )
+            self._left_behind = {key: gone for key, gone in left.items() if key not in self.files}
+        return self._left_behind
+
     def outcome_of(self, file: LoadedFile) -> FileOutcome:
-        notes = file.outcome.notes + self._by_file[file.origin]
-        return file.outcome.model_copy(update={"notes": notes})
+        kept = [key for key in file.outcome.documents if key not in self.withheld]
+        notes = file.outcome.notes + self.notes.of(file.origin)
+        return file.outcome.model_copy(update={"documents": kept, "notes": notes})

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from twinrank.auth.caller import Caller
+from twinrank.domain import limits
 from twinrank.domain.files import (
     PruneRequest,
     PruneResult,
@@ -17,7 +18,7 @@ from twinrank.index.indexes import Indexes
 from twinrank.ingest.writes import Writer
 from twinrank.store import sources
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import Database, slices
 from twinrank.store.sources import FileState
 
 _UNASKED_SHARE = 1 / 5
@@ -51,7 +52,7 @@ class Mirror:
     def prune(
         self, caller: Caller, collection: CollectionRecord, request: PruneRequest
     ) -> PruneResult:
-        with self._indexes.writing(collection) as connection:
+        with self._database.read() as connection:
             every = sources.states(connection, collection, request.source)
             states = {name: each for name, each in every.items() if is_within(name, request.within)}
             held = sources.holdings(connection, collection, request.source, states)
@@ -63,11 +64,18 @@ class Mirror:
                 return PruneResult(documents=ids, deleted=False, held_back=gap)
             if not request.confirm and (doubt := _doubt(stale, len(held), listed, states)):
                 return PruneResult(documents=ids, deleted=False, held_back=doubt, confirmable=True)
-            if not request.dry_run:
-                Writer(connection, collection, caller.actor).erase(ids)
-                sources.forget(
-                    connection, collection, request.source, states.keys() - listed.keys()
-                )
+        if not request.dry_run:
+            for some in slices(ids, limits.BATCH_DOCUMENTS):
+                with self._indexes.writing(collection) as connection:
+                    # A load may have given one of them to another file meanwhile.
+                    owners = sources.origins_of(connection, collection, some).items()
+                    same = [
+                        k for k, o in owners if (o.source, o.file) == (request.source, stale[k])
+                    ]
+                    Writer(connection, collection, caller.actor).erase(same)
+            if unlisted := states.keys() - listed.keys():
+                with self._database.write() as connection:
+                    sources.forget(connection, collection, request.source, unlisted)
         return PruneResult(documents=ids, deleted=not request.dry_run)
 
 

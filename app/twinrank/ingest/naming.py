@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from enum import IntEnum, auto
 from itertools import chain
 from pathlib import PurePosixPath
@@ -38,17 +38,22 @@ def named_apart(
     reading: Reading,
     held: Sequence[str],
     superseded: Set[str],
+    reserved: Mapping[str, Origin],
 ) -> list[Document]:
     """An id that comes from the file's name is lengthened if it is taken; a stated one is refused.
 
     `held` are the ids that the file has now. `superseded` are the source's files that have gone
-    or changed, and so may lose their ids.
+    or changed, and so may lose their ids. `reserved` are those that the same upload has taken.
     """
     where, read = (connection, collection), reading.documents
+
+    def owners_of(ids: list[str]) -> dict[str, Origin]:
+        return sources.origins_of(*where, ids) | {k: reserved[k] for k in ids if k in reserved}
+
     stem = origin.file.removesuffix(PurePosixPath(origin.file).suffix)
     derived = [each for each in read if reading.kind == "authored" and _stem_of(each.id) == stem]
     stated = {each.id for each in read} - {each.id for each in derived}
-    _refuse_taken(*where, origin, sorted(stated), superseded)
+    _refuse_taken(*where, origin, owners_of(sorted(stated)), superseded)
     if not derived:
         return read
 
@@ -60,7 +65,7 @@ def named_apart(
     stems = [*earlier, *stems] if len(earlier) == 1 and stated.isdisjoint(held) else stems
     choices = [{each + d.id.removeprefix(stem): d for d in derived} for each in stems]
     possible = list(set(chain.from_iterable(choices)))
-    owners = sources.origins_of(*where, possible)
+    owners = owners_of(possible)
     stored = documents.existing(*where, possible).keys()
     here = {_stem_of(key) for key, owner in owners.items() if owner.is_file(origin)} | earlier
     vacated = {
@@ -89,11 +94,10 @@ def _refuse_taken(
     connection: sa.Connection,
     collection: CollectionRecord,
     origin: Origin,
-    ids: Sequence[str],
+    owners: dict[str, Origin],
     superseded: Set[str],
 ) -> None:
     """As in the API, a stated id updates its document, unless another source keeps it in step."""
-    owners = sources.origins_of(connection, collection, ids)
     exported = _from_export(connection, collection, owners)
     # A sheet's ids are often row numbers, which any other sheet has too.
     is_sheet = suffix_of(origin.file) in SHEET_SUFFIXES

@@ -179,7 +179,9 @@ class Relatives:
         near = restrictions.candidates(*where, [each.fingerprint for each in rewritten])
         self._near = {each.document.id: ids for each, ids in zip(rewritten, near, strict=True)}
         originals = {each.original for each in arrivals if each.original}
-        self._originals = documents.existing(*where, list(originals)).keys() | set(batch)
+        self._originals = documents.existing(*where, list(originals)).keys() | {
+            each for each in originals if each in batch
+        }
         wanted = originals.union(*near, self._displaced if rewritten else ())
         self._known = (
             restrictions.find(*where, wanted)

@@ -1,34 +1,44 @@
 """The upsert job: chunk, embed, then commit the batch as one."""
 
-import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import sqlalchemy as sa
-
+from twinrank.domain import limits
 from twinrank.domain.documents import Document, UpsertResult
 from twinrank.domain.filters import parse_filter
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.loads import LoadCommit
-from twinrank.ingest.manifest import Load
+from twinrank.ingest.load_end import LoadEnd
+from twinrank.ingest.load_parts import LoadPart
+from twinrank.ingest.manifest import Load, LoadContext
 from twinrank.ingest.preparation import Preparer
 from twinrank.ingest.relatives import Arrival, Relatives, inherited_rule, remember
 from twinrank.ingest.writes import Writer, as_written
 from twinrank.jobs.runner import Report
+from twinrank.load import allowance
 from twinrank.models.registry import Models
 from twinrank.store import collections, documents, jobs, pending, restrictions, vectors
-from twinrank.store.collections import CollectionRecord, Generation
-from twinrank.store.database import Database
+from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import Database, slices
 from twinrank.store.documents import Chunked
 from twinrank.store.jobs import JobRecord
 from twinrank.store.pending import Pending
 from twinrank.text.fingerprints import Overlap
 
 _EMBED_AT_ONCE = 128
-_WAIT_SECONDS = 0.02
+# Every other write waits for a transaction, so a load of more than a batch takes several.
+_PART_DOCUMENTS, _REMOVED_AT_ONCE = 500, 2000
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    collection: CollectionRecord
+    chunked: dict[str, Chunked]
+    embedded: dict[bytes, bytes]
 
 
 class UpsertJob:
@@ -39,81 +49,136 @@ class UpsertJob:
 
     def __call__(self, job: JobRecord, report: Report) -> dict[str, Any]:
         load = Load.model_validate(job.params["load"]) if "load" in job.params else None
+        with self._database.read() as connection:
+            ids = pending.ids_of(connection, job)
+        if load:
+            ids = load.in_order(ids)
+        parts = list(slices(ids, _PART_DOCUMENTS)) if len(ids) > limits.BATCH_DOCUMENTS else [ids]
+        if len(parts) > 1:
+            # All the embedding comes first, so that a load which is cancelled has changed nothing.
+            for number, part in enumerate(parts):
+                self._prepare(job, part, partial(_report_part, report, number, len(parts)), True)
+            report = partial(_report_part, report, len(parts), len(parts))
+        commit = _Commit(job, load)
+        for part in parts:
+            with self._writing(job, part, report, adds_text=not load or load.adds_text) as (
+                writer,
+                prepared,
+            ):
+                commit.store(writer, part, prepared)
+                is_done = part is parts[-1] and commit.end(writer)
+        while not is_done:
+            with self._writing(job, [], report, adds_text=False) as (writer, _):
+                is_done = commit.end(writer)
+        return commit.result
+
+    @contextmanager
+    def _writing(
+        self, job: JobRecord, ids: Sequence[str], report: Report, *, adds_text: bool
+    ) -> Iterator[tuple[Writer, _Prepared]]:
         while True:
-            generation, chunked, embedded = self._prepare(job, report)
-            collection = self._wait_for_turn(job, report)
-            if load is None or load.adds_text:
+            prepared = self._prepare(job, ids, report, False)
+            if adds_text:
                 self._indexes.require_room()
-            with self._indexes.writing(collection) as connection:
-                collection = collections.refresh(connection, collection)
+                self._indexes.require_sound(prepared.collection)
+            allowance().require_time()
+            with self._indexes.writing(prepared.collection) as connection:
+                now = collections.refresh(connection, prepared.collection)
                 # If a reindex has switched meanwhile, these vectors are of the wrong model.
-                if collection.generation.id == generation.id:
-                    writer = Writer(connection, collection, job.params["actor"])
-                    result = _commit(writer, job, load, chunked, embedded)
-                    jobs.settle(connection, job, result)
-                    return result
+                if now.generation.id == prepared.collection.generation.id:
+                    yield Writer(connection, now, job.params["actor"]), prepared
+                    return
 
     def _prepare(
-        self, job: JobRecord, report: Report
-    ) -> tuple[Generation, dict[str, Chunked], dict[bytes, bytes]]:
-        """The passages by document, and all their vectors. Only new text meets the model."""
+        self, job: JobRecord, ids: Sequence[str], report: Report, keep_all: bool
+    ) -> _Prepared:
+        """Only new text meets the model. Vectors are stored as they are made, so that a job
+        which is tried again does not pay for them twice."""
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
-            batch = [waiting.document for waiting in pending.of_job(connection, job)]
-            stored = documents.load(connection, collection, [document.id for document in batch])
-        preparer, chunked = Preparer(self._models, collection.generation), {}
+            batch = [waiting.document for waiting in pending.of_job(connection, job, ids)]
+            stored = documents.load(connection, collection, ids)
+        generation = collection.generation
+        preparer, chunked = Preparer(self._models, generation), {}
         for document in batch:
             report(0)
             chunked[document.id] = preparer.chunk(document, stored.get(document.id))
         hashes = {text_hash for each in chunked.values() for text_hash in each.hashes}
         with self._database.read() as connection:
-            embedded = vectors.known(connection, collection.generation.id, hashes)
+            embedded = vectors.known(connection, generation.id, hashes)
         for made in preparer.embed_missing(chunked.values(), embedded, _EMBED_AT_ONCE):
             embedded |= made
+            if keep_all or len(embedded) < len(hashes):
+                self._indexes.require_room()
+                with self._database.write() as connection:
+                    jobs.update(connection, job, **jobs.NO_SETBACKS)
+                    if collections.refresh(connection, collection).generation.id == generation.id:
+                        vectors.add(connection, generation.id, made)
             report(len(embedded) / len(hashes))
-        return collection.generation, chunked, embedded
-
-    def _wait_for_turn(self, job: JobRecord, report: Report) -> CollectionRecord:
-        while True:
-            with self._database.read() as connection:
-                if not connection.scalar(sa.select(jobs.waits_for_earlier(job.id))):
-                    return collections.get(connection, job.collection)
-            report(1)
-            time.sleep(_WAIT_SECONDS)
+        return _Prepared(collection, chunked, embedded)
 
 
-def _commit(
-    writer: Writer,
-    job: JobRecord,
-    load: Load | None,
-    chunked: dict[str, Chunked],
-    embedded: dict[bytes, bytes],
-) -> dict[str, Any]:
-    # Read again: a document may have been patched or deleted while it was being embedded.
-    batch = pending.of_job(writer.connection, job)
-    loaded = documents.load(*writer.where, [waiting.document.id for waiting in batch])
-    stored = {key: each.document for key, each in loaded.items()}
-    if load:
-        files = LoadCommit(writer, load, batch, stored)
-        written, inherited = files.documents()
-    else:
-        written, inherited = _with_rules(writer, batch, stored, job.params.get("filter"))
+def _report_part(report: Report, number: int, parts: int, share: float) -> None:
+    report(min((number + share) / parts, 1))
 
-    counts = Counter(inherited=inherited)
-    changed = []
-    for document in written:
-        old, parts = stored.get(document.id), chunked[document.id]
-        outcome = "unchanged" if old and document.same_as(old) else "updated"
-        counts[outcome if old else "created"] += 1
-        counts["passages"] += len(parts.passages)
-        counts["restricted"] += document.is_restricted
-        if outcome != "unchanged":
-            changed.append(replace(parts, document=document))
-    needed = {text_hash: embedded[text_hash] for each in changed for text_hash in each.hashes}
-    vectors.add(writer.connection, writer.collection.generation.id, needed)
-    writer.put(changed)
-    result = UpsertResult(**counts).model_dump()
-    return result | {"files": [each.model_dump() for each in files.finish()]} if load else result
+
+class _Commit:
+    """Stores a job's documents, in one transaction or in several."""
+
+    def __init__(self, job: JobRecord, load: Load | None) -> None:
+        self._job, self._load = job, load
+        self._counts = Counter(job.tally)
+        self._context: LoadContext | None = None
+        self.result: dict[str, Any] = {}
+
+    def store(self, writer: Writer, ids: Sequence[str], prepared: _Prepared) -> None:
+        # Read again: a document may have been patched or deleted while it was being embedded.
+        batch = pending.of_job(writer.connection, self._job, ids)
+        stored = {key: each.document for key, each in documents.load(*writer.where, ids).items()}
+        if self._load is None:
+            key_filter = self._job.params.get("filter")
+            written, self._counts["inherited"] = _with_rules(writer, batch, stored, key_filter)
+            self._put(writer, written, stored, prepared)
+            return
+        self._context = self._context or LoadContext(*writer.where, self._load)
+        part = LoadPart(writer, self._context, batch, stored)
+        written = part.documents()
+        self._counts["inherited"] = self._context.notes.count("inherited")
+        self._put(writer, written, stored, prepared)
+        part.follow_up()
+        pending.release(writer.connection, self._job, ids)
+        jobs.update(writer.connection, self._job, tally=dict(self._counts))
+
+    def end(self, writer: Writer) -> bool:
+        """Returns false if there is more to remove, in another transaction."""
+        self.result = UpsertResult(**self._counts).model_dump()
+        if self._context:
+            end = LoadEnd(writer, self._context)
+            if end.remove_dropped(_REMOVED_AT_ONCE):
+                return False
+            self.result["files"] = [each.model_dump() for each in end.finish()]
+        jobs.settle(writer.connection, self._job, self.result)
+        return True
+
+    def _put(
+        self,
+        writer: Writer,
+        written: Sequence[Document],
+        stored: Mapping[str, Document],
+        prepared: _Prepared,
+    ) -> None:
+        changed = []
+        for document in written:
+            old, parts = stored.get(document.id), prepared.chunked[document.id]
+            outcome = "unchanged" if old and document.same_as(old) else "updated"
+            self._counts[outcome if old else "created"] += 1
+            self._counts["passages"] += len(parts.passages)
+            self._counts["restricted"] += document.is_restricted
+            if outcome != "unchanged":
+                changed.append(replace(parts, document=document))
+        needed = {h: prepared.embedded[h] for each in changed for h in each.hashes}
+        vectors.add(writer.connection, writer.collection.generation.id, needed)
+        writer.put(changed)
 
 
 def _with_rules(

@@ -1,25 +1,20 @@
 """What is withheld for another file's sake: a section's pages, and a draft's translations."""
 
-from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
+from twinrank.ingest.manifest import Load
 from twinrank.store import sources
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.sources import FileState, Origin
 
 _PAGES = (".md", ".markdown", ".txt", ".html", ".htm")
 
 
 class Withholding:
-    def __init__(
-        self,
-        connection: sa.Connection,
-        collection: CollectionRecord,
-        arriving: Mapping[Origin, FileState],
-    ) -> None:
-        """`arriving` has the files of a load, whose states replace the stored ones."""
+    def __init__(self, connection: sa.Connection, collection: CollectionRecord, load: Load) -> None:
+        """The states of the load's files replace the stored ones."""
+        arriving = {file.origin: file.state for file in load.files}
         self._where = connection, collection
         self._arriving = {(each.source, each.file): state for each, state in arriving.items()}
         sections = {

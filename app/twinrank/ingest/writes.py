@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document, DocumentPatch
-from twinrank.domain.jobs import JobStatus
 from twinrank.ingest.relatives import remember
 from twinrank.store import documents, jobs, pending, restrictions, sources, statements
 from twinrank.store.collections import CollectionRecord
@@ -39,9 +38,9 @@ class Writer:
 
     def enqueue(
         self,
-        batch: Sequence[Document],
+        rows: Sequence[pending.Row],
         ruleless: Sequence[str],
-        status: JobStatus,
+        is_awaited: bool,
         **params: object,
     ) -> JobRecord:
         """Make an upsert job. `ruleless` are the ids of the documents that bring no rule.
@@ -53,8 +52,8 @@ class Writer:
             if rule := waiting.amended(waiting.document).access:
                 kept[waiting.document.id] = DocumentPatch(access=rule)
         params["actor"] = self.actor
-        job = jobs.create(*self.where, UPSERT, params, status)
-        pending.add(self.connection, job, batch, kept)
+        job = jobs.create(*self.where, UPSERT, params, "running" if is_awaited else "queued")
+        pending.add(self.connection, job, rows, kept)
         return job
 
     def put(self, batch: Sequence[Chunked]) -> None:
@@ -90,8 +89,8 @@ class Writer:
 
     def erase(self, ids: Sequence[str]) -> bool:
         """Delete the stored versions and those waiting. Returns whether there were any."""
-        were_waiting = [pending.withdraw(*self.where, each) for each in ids]
-        return bool(self.delete(ids)) or any(were_waiting)
+        were_waiting = pending.withdraw(*self.where, ids)
+        return bool(self.delete(ids) or were_waiting)
 
     def delete(self, ids: Sequence[str]) -> list[str]:
         """Delete the stored versions, and return their ids."""

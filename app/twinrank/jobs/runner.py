@@ -1,16 +1,21 @@
-"""Runs the jobs in the store: a thread for each kind, oldest first."""
+"""Runs the jobs in the store. Each collection's run oldest first, beside other collections'."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
-from twinrank.domain.errors import STORE_UNAVAILABLE, Conflict, TwinrankError, Unavailable
-from twinrank.domain.jobs import Job, JobError
+import sqlalchemy as sa
+
+from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
+from twinrank.domain.jobs import Job
 from twinrank.jobs.periodic import Periodic
+from twinrank.jobs.setbacks import require_viable, settle_failure
+from twinrank.load import Allowance, Work, allowance, postponed
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
@@ -21,52 +26,51 @@ Report: TypeAlias = Callable[[float], None]
 Handler: TypeAlias = Callable[[JobRecord, Report], dict[str, Any]]
 
 _KEEP_FINISHED = timedelta(days=7)
-_RETRY = timedelta(seconds=3)
 _POLL_SECONDS = 1
 _REPORT_SECONDS = 0.5
-# An accepted job is not failed for what will pass.
-_PASSING = (STORE_UNAVAILABLE, "index_failed", "disk_full", "model_server_unavailable", "postponed")
+_WAIT_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
 
-def postponed(reason: str) -> Unavailable:
-    """Raised by a job that should be taken up again later."""
-    return Unavailable(reason, code="postponed")
+@dataclass(frozen=True)
+class _Kind:
+    handler: Handler
+    at_once: int
+    threads: dict[str, threading.Thread]
+    """By the collection that each is working for."""
 
 
 class JobRunner:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._handlers: dict[str, Handler] = {}
-        self._wakers: dict[str, threading.Event] = {}
-        self._threads: list[threading.Thread] = []
-        self._leases: set[str] = set()
+        self._kinds: dict[str, _Kind] = {}
+        self._waker = threading.Event()
+        self._dispatcher = threading.Thread(target=self._dispatch, name="jobs", daemon=True)
+        self._work = Work()
+        self._allowances: dict[str, Allowance] = {}
+        self._leases: list[str] = []
         self._heartbeat = Periodic("lease renewal", jobs.LEASE.total_seconds() / 4, self._renew)
-        self._closing = False
 
-    def register(self, kind: str, handler: Handler) -> None:
-        self._handlers[kind] = handler
-        self._wakers[kind] = threading.Event()
+    def register(self, kind: str, handler: Handler, at_once: int = 4) -> None:
+        """Up to `at_once` collections have a job of this kind running."""
+        self._kinds[kind] = _Kind(handler, at_once, {})
 
     def start(self) -> None:
         if self._database.is_sqlite:
             # No other process shares this store, so every lease is a dead one's.
             with suppress(Unavailable), self._database.write() as connection:
                 jobs.end_leases(connection)
-        for kind in self._handlers:
-            thread = threading.Thread(target=self._serve, args=[kind], name=kind, daemon=True)
-            self._threads.append(thread)
-            thread.start()
+        self._dispatcher.start()
 
     def submit(self, collection: CollectionRecord, kind: str, params: dict[str, Any]) -> JobRecord:
         with self._database.write() as connection:
             job = jobs.create(connection, collection, kind, params)
-        self.wake(kind)
+        self.wake()
         return job
 
-    def wake(self, kind: str) -> None:
-        self._wakers[kind].set()
+    def wake(self) -> None:
+        self._waker.set()
 
     def get(self, job_id: str) -> JobRecord:
         with self._database.read() as connection:
@@ -81,83 +85,138 @@ class JobRunner:
             job = jobs.get(connection, job_id)
             if job.status != "cancelled":
                 jobs.finish(connection, _stoppable(job), "cancelled")
-            return jobs.get(connection, job_id)
+        self._interrupt(job)
+        return self.get(job_id)
 
     def pause(self, job_id: str, paused: bool) -> JobRecord:
         with self._database.write() as connection:
             job = _stoppable(jobs.get(connection, job_id))
-            if paused != job.paused:
-                jobs.requeue(connection, job, timedelta(), paused=paused)
-            return jobs.get(connection, job_id)
+            if paused == job.paused:
+                return job
+            jobs.requeue(connection, job, timedelta(), paused=paused)
+        self._interrupt(job)
+        return self.get(job_id)
+
+    @contextmanager
+    def holding(self, job: JobRecord) -> Iterator[None]:
+        """Keep renewing the job's lease, so that no other runner takes it."""
+        self._leases.append(job.lease)
+        try:
+            yield
+        finally:
+            self._leases.remove(job.lease)
+
+    def must_wait(self, job: JobRecord) -> bool:
+        """Whether an earlier job has yet to write one of its documents, and is going to."""
+        return not self._work.is_stopped and self._follows_another(job)
 
     def run_for_caller(self, job: JobRecord) -> dict[str, Any]:
         """Run a job in this thread. The caller gets the outcome, so no record of it is kept."""
         try:
+            with self.holding(job):
+                while self._follows_another(job):
+                    if self._work.is_stopped:
+                        raise postponed("the server is stopping; try again")
+                    allowance().sleep(_WAIT_SECONDS)
             return self._run(job)
         finally:
             with suppress(Unavailable), self._database.write() as connection:
-                jobs.delete(connection, job)
+                jobs.release(connection, job)
+            self.wake()
+
+    def stop(self) -> None:
+        """Take no more jobs, and put those under way back in the queue."""
+        self._work.stop()
+        self.wake()
 
     def close(self) -> None:
-        self._closing = True
-        for waker in self._wakers.values():
-            waker.set()
-        for thread in self._threads:
-            thread.join()
+        self.stop()
+        if self._dispatcher.is_alive():
+            self._dispatcher.join()
+        for kind in self._kinds.values():
+            for thread in list(kind.threads.values()):
+                thread.join()
         self._heartbeat.close()
 
+    def _follows_another(self, job: JobRecord) -> bool:
+        with self._database.read() as connection:
+            return bool(connection.scalar(sa.select(jobs.waits_for_earlier(job.id))))
+
+    def _interrupt(self, job: JobRecord) -> None:
+        """A runner in another process finds out at its next report."""
+        if running := self._allowances.get(job.lease):
+            running.abandon(jobs.lost())
+        self.wake()
+
     def _renew(self) -> None:
-        if leases := list(self._leases):
+        if leases := set(self._leases):
             with self._database.write_rows() as connection:
                 jobs.renew(connection, leases)
 
-    def _serve(self, kind: str) -> None:
-        while not self._closing:
-            self._wakers[kind].clear()
+    def _dispatch(self) -> None:
+        while not self._work.is_stopped:
+            self._waker.clear()
             try:
-                if self._run_next(kind):
-                    continue
+                started = [self._start_next(name, kind) for name, kind in self._kinds.items()]
             except TwinrankError as error:
-                log.warning("The %s queue is held up: %s", kind, error.detail)
-            self._wakers[kind].wait(_POLL_SECONDS)
+                log.warning("The jobs are held up: %s", error.detail)
+                started = []
+            if not any(started):
+                self._waker.wait(_POLL_SECONDS)
 
-    def _run_next(self, kind: str) -> bool:
+    def _start_next(self, name: str, kind: _Kind) -> bool:
+        if len(busy := list(kind.threads)) >= kind.at_once:
+            return False
         with self._database.read() as connection:
-            if connection.scalar(jobs.claimable(kind)) is None:
+            if connection.scalar(jobs.claimable(name, busy)) is None:
                 return False
         with self._database.write_rows() as connection:
-            job = jobs.claim(connection, kind)
-        if job is None:
-            return False
+            job = jobs.claim(connection, name, busy)
+        if job:
+            thread = threading.Thread(target=self._serve, args=[job], name=name, daemon=True)
+            kind.threads[job.collection_id] = thread
+            thread.start()
+        return job is not None
+
+    def _serve(self, job: JobRecord) -> None:
         result, failure = None, None
         try:
-            result = self._run(job)
+            with self._work.doing(Allowance(tenant=job.collection, is_bulk=True)):
+                require_viable(job)
+                result = self._run(job)
         except TwinrankError as error:
-            failure = JobError(status=error.status, code=error.code, detail=error.detail)
-        with self._database.write() as connection:
-            if failure and failure.code in _PASSING:
-                jobs.requeue(connection, job, timedelta() if self._closing else _RETRY)
-            else:
-                jobs.finish(connection, job, "failed" if failure else "succeeded", result, failure)
-            jobs.forget_finished(connection, before=datetime.now(UTC) - _KEEP_FINISHED)
-        return True
+            failure = error
+        try:
+            with self._database.write() as connection:
+                if failure:
+                    settle_failure(connection, job, failure, is_stopping=self._work.is_stopped)
+                else:
+                    jobs.finish(connection, job, "succeeded", result)
+                jobs.forget_finished(connection, before=datetime.now(UTC) - _KEEP_FINISHED)
+        except TwinrankError as error:
+            log.warning("The end of job %s could not be stored: %s", job.id, error.detail)
+        finally:
+            del self._kinds[job.kind].threads[job.collection_id]
+            self.wake()
 
     def _run(self, job: JobRecord) -> dict[str, Any]:
-        reported = time.monotonic()
+        reported, budget = time.monotonic(), allowance()
 
         def report(progress: float) -> None:
             nonlocal reported
-            if self._closing:
-                raise postponed("the server is stopping; try again")
+            budget.check()
             if time.monotonic() - reported > _REPORT_SECONDS:
                 with self._database.write_rows() as connection:
-                    jobs.update(connection, job, progress=progress)
+                    jobs.advance(connection, job, progress)
                 reported = time.monotonic()
 
-        self._leases.add(job.lease)
+        self._allowances[job.lease] = budget
         try:
             # A job with a result committed just before its runner died.
-            return self._handlers[job.kind](job, report) if job.result is None else job.result
+            if job.result is not None:
+                return job.result
+            with self.holding(job):
+                return self._kinds[job.kind].handler(job, report)
         except TwinrankError:
             raise
         except Exception as error:
@@ -167,10 +226,12 @@ class JobRunner:
                 code="job_failed",
             ) from error
         finally:
-            self._leases.discard(job.lease)
+            del self._allowances[job.lease]
 
 
 def _stoppable(job: JobRecord) -> JobRecord:
     if job.is_finished or job.result is not None:
         raise Conflict("the job has finished", code="job_finished")
+    if job.tally is not None:
+        raise Conflict("the job is storing its documents, and must finish", code="job_finished")
     return job

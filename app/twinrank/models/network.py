@@ -110,11 +110,14 @@ class Network:
         # Longest first, so that the cores finish together and seldom change length.
         order = np.argsort([-len(encoding) for encoding in encodings])
         longest_first = (encodings[index] for index in order)
-        outputs = self._workers.map(self._infer, longest_first, priority)
+        outputs = self._workers.start(self._infer, longest_first, priority)()
         return np.concatenate(outputs)[order.argsort()]
 
     def start(self, encoding: Encoding) -> Pending:
-        """For a short input that a search is waiting for. It queues behind no worker's task."""
+        """For an input that a search is waiting for. A short one queues behind no worker's task."""
+        if len(encoding) > max(self._fixed_lengths, default=0):
+            outcomes = self._workers.start(self._infer, [encoding], Priority.SEARCH)
+            return lambda: outcomes()[0]
         compiled, arrays = self._padded(encoding)
         return compiled.start(arrays)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from twinrank.load import allowance
 from twinrank.models.base import (
     PAIR_TOKENS,
     Floats,
@@ -23,6 +24,8 @@ INT8_WEIGHTS_FILE = "int8-weights.xml"
 # OpenVINO plans anew at each change of length, which for a short input is half of the work.
 # So each of these has a network of its own, at some 70 MB.
 _QUERY_LENGTHS = (16, 24, 32)
+# An edit of one article does not wait behind searches, as a bulk load does.
+_FEW_PASSAGES = 8
 # Activations are rounded as they come, with a scale for each group of a token's values.
 _ROUNDED_ON_THE_FLY = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"}
 
@@ -53,9 +56,9 @@ class OpenVinoEmbedder:
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         prompted = [self.card.passage_prompt + text for text in texts]
-        return unit_vectors(
-            self._passages.run(self._tokenizer.encode_batch_fast(prompted), Priority.BULK)
-        )
+        encodings = self._tokenizer.encode_batch_fast(prompted)
+        priority = Priority.SEARCH if len(texts) <= _FEW_PASSAGES else Priority.BULK
+        return unit_vectors(self._passages.run(encodings, priority))
 
 
 class OpenVinoReranker:
@@ -66,4 +69,6 @@ class OpenVinoReranker:
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         encodings = self._tokenizer.encode_batch_fast(list(pairs))
-        return self._network.run(encodings, Priority.SEARCH)[:, 0]
+        # An evaluation's searches make way for those that a customer is waiting for.
+        priority = Priority.BULK if allowance().is_bulk else Priority.SEARCH
+        return self._network.run(encodings, priority)[:, 0]

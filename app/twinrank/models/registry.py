@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,9 +59,6 @@ class Models:
         """An embedder's tokenizer, without truncation, for measuring text."""
         folder, _ = self._prepared("embedder", name, revision)
         return self._once(("tokenizer", folder), lambda: load_tokenizer(folder))
-
-    def kept_free(self) -> AbstractContextManager[None]:
-        return self._workers.kept_free()
 
     def close(self) -> None:
         self._workers.close()

@@ -1,23 +1,25 @@
-"""The threads that rerank and embed passages: one a core, with searches served first."""
+"""The threads that run the models: one a core, shared among tenants, with searches first."""
 
 import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from enum import Enum, auto
 from functools import partial
 from typing import TypeVar
 
-from twinrank.load import allowance
+from twinrank.load import allowance, searches
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Task = Callable[[], None]
 
-# However many searches there are, bulk work takes a step this often.
-_BULK_PATIENCE_SECONDS = 0.25
+# However many searches there are, bulk work takes a step this often, or oftener if steps are short.
+_BULK_PATIENCE_SECONDS, _BULK_PERIOD_STEPS = 0.1, 3
+_USAGE_HALF_LIFE_SECONDS = 5
+_NEGLIGIBLE_SECONDS = 0.001
 
 
 class Priority(Enum):
@@ -31,13 +33,41 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+class _FairQueue:
+    """The next task is that of the tenant who has used the workers least of late."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, deque[Task]] = {}
+        self._usage: dict[str, float] = {}
+        self._halved = time.monotonic()
+
+    def __bool__(self) -> bool:
+        return bool(self._tasks)
+
+    def put(self, tenant: str, task: Task) -> None:
+        self._tasks.setdefault(tenant, deque()).append(task)
+
+    def take(self) -> tuple[str, Task]:
+        tenant = min(self._tasks, key=lambda each: self._usage.get(each, 0))
+        task = self._tasks[tenant].popleft()
+        if not self._tasks[tenant]:
+            del self._tasks[tenant]
+        return tenant, task
+
+    def charge(self, tenant: str, seconds: float) -> None:
+        if (halvings := (time.monotonic() - self._halved) / _USAGE_HALF_LIFE_SECONDS) >= 1:
+            left = ((each, used * 0.5**halvings) for each, used in self._usage.items())
+            self._usage = {each: used for each, used in left if used > _NEGLIGIBLE_SECONDS}
+            self._halved = time.monotonic()
+        self._usage[tenant] = self._usage.get(tenant, 0) + seconds
+
+
 class Workers:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._changed = threading.Condition()
-        self._urgent: deque[Callable[[], None]] = deque()
-        self._bulk: deque[Callable[[], None]] = deque()
-        self._searches = 0
+        # Shared, so that the end of the last search wakes a worker for the bulk work.
+        self._changed = searches.changed
+        self._urgent, self._bulk = _FairQueue(), _FairQueue()
         self._bulk_due = 0.0
         self._closing = False
         self._threads = [
@@ -46,40 +76,26 @@ class Workers:
         for thread in self._threads:
             thread.start()
 
-    @contextmanager
-    def kept_free(self) -> Iterator[None]:
-        """Hold bulk work back, so that a search finds the cores free between its stages too."""
-        with self._changed:
-            self._searches += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._searches -= 1
-                if self._bulk:
-                    self._changed.notify_all()
-
-    def map(
+    def start(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], priority: Priority
-    ) -> list[Outcome]:
-        """Items that are still waiting when the request's time is up are dropped."""
+    ) -> Callable[[], list[Outcome]]:
+        """Returns what waits for the outcomes. Items still waiting when time is up are dropped."""
         budget = allowance()
 
         def run(item: Item, future: Future[Outcome]) -> None:
             try:
-                budget.check()
+                budget.require_time()
                 future.set_result(function(item))
             except Exception as error:
                 future.set_exception(error)
 
         queue = self._bulk if priority == Priority.BULK else self._urgent
-        futures: list[Future[Outcome]] = []
-        for item in items:
-            futures.append(Future())
-            with self._changed:
-                queue.append(partial(run, item, futures[-1]))
-                self._changed.notify()
-        return [future.result() for future in futures]
+        tasks = [(item, Future[Outcome]()) for item in items]
+        with self._changed:
+            for task in tasks:
+                queue.put(budget.tenant, partial(run, *task))
+            self._changed.notify_all()
+        return lambda: [future.result() for _, future in tasks]
 
     def close(self) -> None:
         with self._changed:
@@ -89,18 +105,26 @@ class Workers:
             thread.join()
 
     def _work(self) -> None:
-        while task := self._next():
+        while taken := self._next():
+            queue, tenant, task = taken
+            start = time.monotonic()
             task()
+            seconds = time.monotonic() - start
+            with self._changed:
+                queue.charge(tenant, seconds)
+                if queue is self._bulk:
+                    self._bulk_due = min(self._bulk_due, start + _BULK_PERIOD_STEPS * seconds)
 
-    def _next(self) -> Callable[[], None] | None:
+    def _next(self) -> tuple[_FairQueue, str, Task] | None:
         with self._changed:
             while True:
                 now = time.monotonic()
-                if self._bulk and (now >= self._bulk_due or not (self._urgent or self._searches)):
+                # Bulk work is held back between a search's stages too, to leave it the cores.
+                if self._bulk and (now >= self._bulk_due or not (self._urgent or searches.count)):
                     self._bulk_due = now + _BULK_PATIENCE_SECONDS
-                    return self._bulk.popleft()
+                    return self._bulk, *self._bulk.take()
                 if self._urgent:
-                    return self._urgent.popleft()
+                    return self._urgent, *self._urgent.take()
                 if self._closing and not self._bulk:
                     return None
                 self._changed.wait(self._bulk_due - now if self._bulk else None)

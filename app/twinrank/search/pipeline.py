@@ -16,7 +16,7 @@ from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
 from twinrank.domain.search import Answer, ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.index.indexes import Indexes
 from twinrank.index.snapshot import Snapshot
-from twinrank.load import allowance
+from twinrank.load import allowance, searches
 from twinrank.metrics import Metrics
 from twinrank.models.base import Reranker
 from twinrank.models.registry import Models
@@ -56,6 +56,7 @@ class Pipeline:
         self, indexes: Indexes, models: Models, profiles: Profiles, trail: Trail, metrics: Metrics
     ) -> None:
         self._snapshot_of: Callable[[CollectionRecord], Snapshot] = indexes.snapshot
+        self._indexes = indexes
         self._metrics = metrics
         self._models = models
         self._profiles = profiles
@@ -65,11 +66,11 @@ class Pipeline:
     def search(
         self, caller: Caller, collection: CollectionRecord, request: SearchRequest
     ) -> SearchReply:
-        with self._models.kept_free():
+        with searches.one_more():
             reply = self.run(caller, collection, request).reply
         self._metrics.count_search(reply)
         self._trail.record_read(
-            caller, collection.name, "searched", reply.search_id, request, reply.results,
+            caller, collection, "searched", reply.search_id, request, reply.results,
             query=request.query, queries=request.queries, answerable=reply.answerable,
         )  # fmt: skip
         return reply
@@ -77,9 +78,7 @@ class Pipeline:
     def read(self, caller: Caller, collection: CollectionRecord, request: ReadRequest) -> ReadReply:
         scope, _ = open_scope(self._snapshot_of(collection), caller, collection, request)
         passages = read_around(scope, request)
-        self._trail.record_read(
-            caller, collection.name, "read", request.passage_id, request, passages
-        )
+        self._trail.record_read(caller, collection, "read", request.passage_id, request, passages)
         return ReadReply(passages=[IndexedPassage(**vars(each)) for each in passages])
 
     def run(self, caller: Caller, collection: CollectionRecord, request: SearchRequest) -> Search:
@@ -109,6 +108,8 @@ class Pipeline:
 
             hits, fitted = context.fit(hits, request.limit, request.max_tokens, tokens)
 
+        if self._indexes.failure_of(collection):
+            stopwatch.degraded.add("index")
         threshold, passages = settings.abstention.threshold, [hit.passage for hit in hits]
         # A verdict is on what is returned, not on what was found and then left out.
         returned = {hit.row for hit in hits}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from twinrank.domain.search import Stage, Timings
+from twinrank.load import allowance
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,11 @@ class Stopwatch:
         try:
             with self.stage(name):
                 yield
-        except Exception as error:
-            if getattr(error, "code", None) != "deadline_passed":
+        except Exception:
+            # A job that is stopped must not go on to measure a lesser search.
+            if allowance().is_bulk:
+                allowance().require_time()
+            if allowance().remaining():
                 log.exception("A search goes on without its %s stage", name)
             self.degraded.add(name)
 

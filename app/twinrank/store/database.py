@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from twinrank.domain.errors import STORE_UNAVAILABLE, Conflict, InvalidRequest, Unavailable
+from twinrank.load import Allowance, granted
 
 Item = TypeVar("Item")
 
@@ -96,6 +97,8 @@ class Database:
         exclusive = f"SET LOCAL idle_in_transaction_session_timeout = '5min'; {_WRITE_LOCK}"
         with (
             self._write_lock,
+            # Every other write is waiting, so this one neither pauses nor gives up.
+            granted(Allowance()),
             self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else exclusive) as connection,
         ):
             yield connection

@@ -73,6 +73,15 @@ def load(
     return stored
 
 
+def holding_rows(
+    connection: sa.Connection, collection: CollectionRecord, rows: Sequence[int]
+) -> list[Stored]:
+    """The documents that have passages at these rows now."""
+    ours = passages.c.collection_id == collection.id, passages.c.row.in_(rows)
+    ids = connection.scalars(sa.select(passages.c.document_id).where(*ours).distinct()).all()
+    return list(load(connection, collection, ids).values())
+
+
 def passage_text(
     connection: sa.Connection, collection: CollectionRecord, passage_id: str
 ) -> tuple[str, str] | None:

@@ -15,6 +15,7 @@ from twinrank.store.collections import CollectionRecord
 from twinrank.store.schema import collections, jobs, pending_documents
 
 LEASE = timedelta(seconds=15)
+NO_SETBACKS = {"crashes": 0, "failed_attempts": 0, "error": None}
 
 
 class JobRecord(Job):
@@ -24,6 +25,10 @@ class JobRecord(Job):
     lease: str
     """New at each claim, so a runner that lost the job can no longer write for it."""
     params: dict[str, Any]
+    crashes: int
+    """How often its runner has died since it last made progress."""
+    tally: dict[str, int] | None
+    """The counts so far of a load that is stored in parts. Such a load can only go forwards."""
 
 
 _SELECT = sa.select(jobs, collections.c.name.label("collection")).join(collections)
@@ -32,6 +37,10 @@ _UNFINISHED = jobs.c.status.in_(("queued", "running"))
 
 def missing(job_id: str) -> NotFound:
     return NotFound(f"there is no job {job_id!r}", code="job_not_found")
+
+
+def lost() -> Conflict:
+    return Conflict("the job was cancelled, or its collection deleted", code="job_cancelled")
 
 
 def _records(connection: sa.Connection, select: sa.Select[Any]) -> list[JobRecord]:
@@ -46,7 +55,7 @@ def get(connection: sa.Connection, job_id: str) -> JobRecord:
 
 def unfinished(connection: sa.Connection, collection: CollectionRecord) -> list[Job]:
     """Without their parameters, which can be large."""
-    columns = (column for column in jobs.c if column.name not in ("params", "result"))
+    columns = (column for column in jobs.c if column.name not in ("params", "result", "tally"))
     select = sa.select(*columns).where(jobs.c.collection_id == collection.id, _UNFINISHED)
     rows = connection.execute(select.order_by(jobs.c.ticket)).mappings()
     return [Job(**row, collection=collection.name) for row in rows]
@@ -103,19 +112,21 @@ def waits_for_earlier(job_id: str | sa.ColumnElement[Any]) -> sa.Exists:
     )
 
 
-def claimable(kind: str) -> sa.Select[Any]:
-    """The oldest job that is queued, or whose lease has run out."""
-    free = jobs.c.free_at <= datetime.now(UTC)
-    ready = _UNFINISHED, jobs.c.kind == kind, ~jobs.c.paused, free, ~waits_for_earlier(jobs.c.id)
+def claimable(kind: str, busy: Sequence[str]) -> sa.Select[Any]:
+    """The oldest job that is queued, or whose lease has run out, outside the `busy` collections."""
+    free = jobs.c.free_at <= datetime.now(UTC), jobs.c.collection_id.not_in(busy)
+    ready = _UNFINISHED, jobs.c.kind == kind, ~jobs.c.paused, *free, ~waits_for_earlier(jobs.c.id)
     return sa.select(jobs.c.id).where(*ready).order_by(jobs.c.created_at).limit(1)
 
 
-def claim(connection: sa.Connection, kind: str) -> JobRecord | None:
-    if job_id := connection.scalar(claimable(kind).with_for_update(skip_locked=True, of=jobs)):
+def claim(connection: sa.Connection, kind: str, busy: Sequence[str]) -> JobRecord | None:
+    select = claimable(kind, busy).with_for_update(skip_locked=True, of=jobs)
+    if job_id := connection.scalar(select):
         taken = {
             "status": "running",
             "lease": uuid.uuid4().hex,
             "free_at": datetime.now(UTC) + LEASE,
+            "crashes": jobs.c.crashes + sa.case((jobs.c.status == "running", 1), else_=0),
         }
         connection.execute(jobs.update().where(jobs.c.id == job_id).values(taken))
         return get(connection, job_id)
@@ -134,7 +145,19 @@ def _while_held(job: JobRecord) -> sa.Update:
 def update(connection: sa.Connection, job: JobRecord, **values: Any) -> None:
     """Change an unfinished job. Raises `Conflict` once it is cancelled or another's."""
     if not connection.execute(_while_held(job).values(**values)).rowcount:
-        raise Conflict("the job was cancelled, or its collection deleted", code="job_cancelled")
+        raise lost()
+
+
+def advance(connection: sa.Connection, job: JobRecord, progress: float) -> None:
+    """Progress never falls. Getting further than before clears the job's setbacks."""
+    # Raises if the job is no longer this runner's.
+    update(connection, job, lease=job.lease)
+    further = _while_held(job).where(jobs.c.progress < progress)
+    connection.execute(further.values(progress=progress, **NO_SETBACKS))
+
+
+def failed_attempts(connection: sa.Connection, job: JobRecord) -> int:
+    return connection.scalar(sa.select(jobs.c.failed_attempts).where(jobs.c.id == job.id)) or 0
 
 
 def requeue(connection: sa.Connection, job: JobRecord, delay: timedelta, **values: Any) -> None:
@@ -171,13 +194,17 @@ def replace_result(connection: sa.Connection, job: JobRecord, result: dict[str, 
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(result=result))
 
 
-def delete(connection: sa.Connection, job: JobRecord) -> None:
-    connection.execute(jobs.delete().where(jobs.c.id == job.id))
+def release(connection: sa.Connection, job: JobRecord) -> None:
+    """Forget a job that a caller ran. If it has stored only a part, queue it for the rest."""
+    is_half_done = sa.and_(jobs.c.tally.is_not(None), jobs.c.result.is_(None))
+    connection.execute(jobs.delete().where(jobs.c.id == job.id, ~is_half_done))
+    requeue(connection, job, timedelta())
 
 
 def end_leases(connection: sa.Connection) -> None:
     running = jobs.update().where(jobs.c.status == "running")
-    connection.execute(running.values(status="queued", free_at=datetime.now(UTC)))
+    crashed = {"status": "queued", "free_at": datetime.now(UTC), "crashes": jobs.c.crashes + 1}
+    connection.execute(running.values(crashed))
 
 
 def forget_finished(connection: sa.Connection, before: datetime) -> None:

@@ -6,7 +6,7 @@ is how writes take effect in the order they were accepted, without a revocation 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,6 +15,11 @@ from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.store.jobs import JobRecord
 from twinrank.store.schema import pending_documents as pending
+
+
+class Row(NamedTuple):
+    document_id: str
+    json: str
 
 
 @dataclass(frozen=True)
@@ -47,28 +52,47 @@ def _amendment(patch: DocumentPatch) -> dict[str, Any]:
     return patch.model_dump(mode="json", exclude_unset=True)
 
 
+def rows_for(documents: Sequence[Document]) -> list[Row]:
+    """Made ahead, since every other write waits while they are added."""
+    return [Row(each.id, each.model_dump_json()) for each in documents]
+
+
 def add(
     connection: sa.Connection,
     job: JobRecord,
-    documents: Sequence[Document],
+    rows: Sequence[Row],
     patches: Mapping[str, DocumentPatch],
 ) -> None:
     """`patches` are the first amendments of some of the documents."""
-    rows = [
-        {
-            "document_id": each.id,
-            "document": each.model_dump(mode="json"),
-            "amendments": [_amendment(patches[each.id])] if each.id in patches else [],
-        }
-        for each in documents
-    ]
+    ours = {"job_id": job.id, "collection_id": job.collection_id, "ticket": job.ticket}
+    text = sa.bindparam("json", type_=sa.Text)
+    # SQLite keeps JSON as text, and would cast it to a number.
+    as_json = text if connection.dialect.name == "sqlite" else sa.cast(text, sa.JSON)
+    insert = pending.insert().values(ours | {"amendments": [], "document": as_json})
     if rows:
-        ours = {"job_id": job.id, "collection_id": job.collection_id, "ticket": job.ticket}
-        connection.execute(pending.insert().values(ours), rows)
+        connection.execute(insert, [row._asdict() for row in rows])
+    for key, patch in patches.items():
+        this = pending.update().where(pending.c.job_id == job.id, pending.c.document_id == key)
+        connection.execute(this.values(amendments=[_amendment(patch)]))
 
 
-def of_job(connection: sa.Connection, job: JobRecord) -> list[Pending]:
-    return _read(connection, pending.c.job_id == job.id)
+def ids_of(connection: sa.Connection, job: JobRecord) -> Sequence[str]:
+    return connection.scalars(
+        sa.select(pending.c.document_id).where(pending.c.job_id == job.id)
+    ).all()
+
+
+def of_job(connection: sa.Connection, job: JobRecord, ids: Sequence[str]) -> list[Pending]:
+    """Those of the documents that are still waiting, in the order of `ids`."""
+    found = _read(connection, sa.and_(pending.c.job_id == job.id, pending.c.document_id.in_(ids)))
+    by_id = {each.document.id: each for each in found}
+    return [by_id[key] for key in ids if key in by_id]
+
+
+def release(connection: sa.Connection, job: JobRecord, ids: Sequence[str]) -> None:
+    connection.execute(
+        pending.delete().where(pending.c.job_id == job.id, pending.c.document_id.in_(ids))
+    )
 
 
 def of_documents(
@@ -94,9 +118,8 @@ def amend(
         connection.execute(update.values(amendments=[*row.amendments, amendment]))
 
 
-def withdraw(connection: sa.Connection, collection: CollectionRecord, document_id: str) -> bool:
-    """Returns whether any upsert of the document was waiting."""
-    return (
-        connection.execute(pending.delete().where(_of_document(collection, document_id))).rowcount
-        > 0
-    )
+def withdraw(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> int:
+    """Returns how many upserts of the documents were waiting."""
+    ours = pending.delete().where(pending.c.collection_id == collection.id)
+    deletes = (ours.where(pending.c.document_id.in_(some)) for some in slices(ids))
+    return sum(connection.execute(each).rowcount for each in deletes)

@@ -134,6 +134,10 @@ jobs = sa.Table(
     _required("params", sa.JSON),
     sa.Column("result", sa.JSON(none_as_null=True)),
     sa.Column("error", sa.JSON(none_as_null=True)),
+    # Both count since the job last made progress.
+    _required("crashes", sa.Integer, server_default="0"),
+    _required("failed_attempts", sa.Integer, server_default="0"),
+    sa.Column("tally", sa.JSON(none_as_null=True)),
 )
 
 pending_documents = sa.Table(

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from twinrank.domain.access import Access
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.files import ReadOptions
 from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
@@ -79,6 +80,18 @@ def claim(
     release(connection, collection, list(by_id))
     if rows := [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]:
         connection.execute(origins.insert().values(collection_id=collection.id), rows)
+
+
+def reserve(
+    connection: sa.Connection, collection: CollectionRecord, by_id: Mapping[str, Origin]
+) -> None:
+    """Claim the ids, unless another server's upload has just done so."""
+    if taken := origins_of(connection, collection, list(by_id)):
+        raise Unavailable(
+            f"another upload has just taken the id {next(iter(taken))!r}; try again",
+            code="load_under_way",
+        )
+    claim(connection, collection, by_id)
 
 
 def release(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:

@@ -47,12 +47,22 @@ def drop_unused(
     connection: sa.Connection, collection: CollectionRecord, hashes: Iterable[bytes]
 ) -> None:
     ours = sa.select(generations.c.id).where(generations.c.collection_id == collection.id)
-    used = sa.exists().where(
-        passages.c.collection_id == collection.id, passages.c.text_hash == vectors.c.text_hash
-    )
+    used = _is_used(collection)
     for some in slices(list(hashes)):
         connection.execute(
             vectors.delete().where(
                 vectors.c.generation_id.in_(ours), vectors.c.text_hash.in_(some), ~used
             )
         )
+
+
+def drop_orphans(connection: sa.Connection, collection: CollectionRecord) -> None:
+    """Those of the serving generation that no passage uses, as a job that never ended leaves."""
+    ours = vectors.c.generation_id == collection.generation.id
+    connection.execute(vectors.delete().where(ours, ~_is_used(collection)))
+
+
+def _is_used(collection: CollectionRecord) -> sa.Exists:
+    return sa.exists().where(
+        passages.c.collection_id == collection.id, passages.c.text_hash == vectors.c.text_hash
+    )

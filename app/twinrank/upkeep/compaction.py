@@ -11,13 +11,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from twinrank.auth.trail import Trail
 from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.writes import UPSERT
 from twinrank.jobs.runner import Report
 from twinrank.quality.audit.job import AUDIT
 from twinrank.quality.jobs import EVALUATION, TUNING
-from twinrank.store import collections, documents, jobs, labels, trail
+from twinrank.store import collections, documents, jobs, labels, trail, vectors
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.jobs import JobRecord
@@ -32,13 +33,15 @@ _ERASED = "its message was erased by a compaction"
 
 
 class CompactionJob:
-    def __init__(self, database: Database, indexes: Indexes) -> None:
+    def __init__(self, database: Database, indexes: Indexes, searches: Trail) -> None:
+        self._searches = searches
         self._database = database
         self._indexes = indexes
 
     def __call__(self, job: JobRecord, _report: Report) -> dict[str, Any]:
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
+        self._searches.flush()
         self._indexes.require_room(self._database.room_to_scrub())
         with self._indexes.writing(collection) as connection:
             # Tantivy cannot be told to merge, so every follower that sees this builds anew.
@@ -48,6 +51,7 @@ class CompactionJob:
                 "feedback": _erase_feedback(connection, collection),
                 "searches": _erase_from_trail(connection, collection),
             }
+            vectors.drop_orphans(connection, collection)
             _erase_from_finished_jobs(connection, collection)
             _erase_from_unfinished_jobs(connection, collection)
             name = collection.name

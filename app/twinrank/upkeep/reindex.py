@@ -19,7 +19,8 @@ from twinrank.index.indexes import Indexes
 from twinrank.index.snapshot import Snapshot
 from twinrank.ingest.collections import Collections, room_in
 from twinrank.ingest.preparation import Preparer
-from twinrank.jobs.runner import JobRunner, Report, postponed
+from twinrank.jobs.runner import JobRunner, Report
+from twinrank.load import allowance, postponed
 from twinrank.models.registry import Models
 from twinrank.quality.trials import run_trials
 from twinrank.search.pipeline import Pipeline
@@ -61,7 +62,7 @@ class _Pace:
         self._reached = max(self._reached, share)
         self._report(self._reached)
         while (early := self._due - time.monotonic()) > 0:
-            time.sleep(min(early, 0.2))
+            allowance().sleep(min(early, 0.5))
             self._report(self._reached)
 
 
@@ -77,7 +78,8 @@ class Reindexer:
     ) -> None:
         self._database, self._indexes, self._models = database, indexes, models
         self._catalogue, self._pipeline, self._runner = catalogue, pipeline, runner
-        runner.register(REINDEX, self._run)
+        # A throttled one mostly sleeps, so many may run at once.
+        runner.register(REINDEX, self._run, at_once=64)
 
     def submit(self, caller: Caller, name: str, request: ReindexRequest) -> Job:
         collection = self._catalogue.record(name)
@@ -95,7 +97,7 @@ class Reindexer:
                 )
             params = _Params(caller=caller, request=request, target=target)
             job = jobs.create(connection, collection, REINDEX, params.model_dump(mode="json"))
-        self._runner.wake(REINDEX)
+        self._runner.wake()
         return job
 
     def drop_old(self, caller: Caller, name: str) -> None:

@@ -12,7 +12,7 @@ from twinrank.index.builder import Builder
 from twinrank.index.snapshot import Snapshot
 from twinrank.index.sparse import SparseIndex
 from twinrank.ingest.preparation import Preparer
-from twinrank.jobs.runner import postponed
+from twinrank.load import postponed
 from twinrank.store import collections, documents, vectors
 from twinrank.store.collections import CollectionRecord, Generation
 from twinrank.store.database import Database, slices

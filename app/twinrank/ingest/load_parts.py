@@ -1,18 +1,14 @@
-"""Commits a load of files. No load widens who can see a text, unless it is told to.
-
-Everything happens in the transaction that stores the documents, so a cancelled load does nothing.
-"""
+"""Settles the rules and fields of a load's documents. None is opened unless the load is told to."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache
 
-from twinrank.domain.access import NOBODY, Access, narrowest
+from twinrank.domain.access import Access, narrowest
 from twinrank.domain.documents import Document
-from twinrank.domain.files import FileOutcome
 from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
 from twinrank.ingest.folder_rules import FolderRules
-from twinrank.ingest.manifest import Load, LoadedFile, Notes
+from twinrank.ingest.manifest import LoadContext
 from twinrank.ingest.moves import NewText, remove_moved
 from twinrank.ingest.relatives import (
     Arrival,
@@ -24,35 +20,33 @@ from twinrank.ingest.relatives import (
 from twinrank.ingest.translations import following_translations
 from twinrank.ingest.withholding import Withholding
 from twinrank.ingest.writes import Writer
-from twinrank.store import documents, restrictions, sources, statements
+from twinrank.store import restrictions, sources, statements
 from twinrank.store.pending import Pending
-from twinrank.store.sources import FileState, Origin
 from twinrank.text.fingerprints import Overlap, fingerprint
 
 
-class LoadCommit:
-    """Call `documents`, store them, and then call `finish`."""
+class LoadPart:
+    """Some or all of a load's documents, in one transaction: settle them, store them, follow up."""
 
     def __init__(
-        self, writer: Writer, load: Load, batch: Sequence[Pending], stored: Mapping[str, Document]
+        self,
+        writer: Writer,
+        context: LoadContext,
+        batch: Sequence[Pending],
+        stored: Mapping[str, Document],
     ) -> None:
-        self._writer, self._where, self._load = writer, writer.where, load
+        self._writer, self._where, self._context = writer, writer.where, context
+        self._load, self._notes, self._files = context.load, context.notes, context.files
         self._sources = sources.every(*self._where)
-        self._notes = Notes()
-        self._withholding = Withholding(*self._where, {f.origin: f.state for f in load.files})
-        originals = {each.document.id: each.document.translation_of for each in batch}
-        for file in load.files:
-            self._withhold(file, originals)
-        self._files = {key: file for file in load.files for key in file.outcome.documents}
-        self._waiting = {w.document.id: w for w in batch if w.document.id in self._files}
-        self._stored = {key: each for key, each in stored.items() if key in self._files}
-        self._before = {file.origin: self._state_before(file.origin) for file in load.files}
+        self._waiting = {each.document.id: each for each in self._not_withheld(batch)}
+        self._stored = {key: each for key, each in stored.items() if key in self._waiting}
         self._earlier = statements.find(*self._where, self._waiting)
+        self._source_rule = cache(lambda o: self._source(o.source).options_for(o.file).access)
         self._statements = {key: self._statement(key) for key in self._waiting}
         self._written: dict[str, Document] = {}
 
-    def documents(self) -> tuple[list[Document], int]:
-        """The documents as they are to be stored, and how many of them inherit a rule."""
+    def documents(self) -> list[Document]:
+        """The documents as they are to be stored."""
         self._note_replacements()
         deleted = restrictions.find(*self._where, self._waiting.keys() - self._stored.keys())
         for key in self._waiting:
@@ -68,38 +62,25 @@ class LoadCommit:
         for key, old in self._stored.items():
             if old.is_restricted and not self._written[key].is_restricted:
                 self._notes.add(self._files[key].origin, "opened", key, "it has no rule any more")
-        return list(self._written.values()), self._notes.count("inherited")
+        return list(self._written.values())
 
-    def finish(self) -> list[FileOutcome]:
+    def follow_up(self) -> None:
+        """Change the other documents that these have made outdated."""
         self._restrict_translations()
         remove_moved(self._writer, self._load, self._new_texts(), self._notes)
-        for file in self._load.files:
-            origin, before = file.origin, self._before[file.origin]
-            if file.withheld:
-                self._remove_dependants(file)
-            state = self._keep_old_version(file) if file.outcome.error else self._replace(file)
-            state.options = before.options.updated(file.state.options)
-            if origin.source not in self._sources:
-                self._sources[origin.source] = Source(name=origin.source)
-                sources.put(*self._where, self._sources[origin.source])
-            sources.save(*self._where, origin.source, {origin.file: state})
-        return list(map(self._notes.outcome_of, self._load.files))
 
-    # What the load states
-
-    def _withhold(self, file: LoadedFile, originals: Mapping[str, str | None]) -> None:
+    def _not_withheld(self, batch: Sequence[Pending]) -> Iterator[Pending]:
         """A file that lacks a document is read at each load, so it returns once it may."""
-        origin, kept = file.origin, []
-        for key in file.outcome.documents:
-            if reason := self._withholding.reason(origin.source, origin.file, originals.get(key)):
+        withholding = Withholding(*self._where, self._load)
+        for each in batch:
+            key, origin = each.document.id, self._files[each.document.id].origin
+            if reason := withholding.reason(
+                origin.source, origin.file, each.document.translation_of
+            ):
                 self._notes.add(origin, "withheld", key, reason)
+                self._context.withheld.add(key)
             else:
-                kept.append(key)
-        file.outcome = file.outcome.model_copy(update={"documents": kept})
-
-    def _state_before(self, origin: Origin) -> FileState:
-        states = sources.states(*self._where, origin.source, [origin.file])
-        return states.get(origin.file, FileState())
+                yield each
 
     def _source(self, name: str) -> Source:
         return self._sources.get(name) or Source(name=name)
@@ -112,8 +93,8 @@ class LoadCommit:
             file=origin.file,
             kind=file.kind,
             file_rule=file.file_rules.get(key, document.access),
-            upload_rule=file.state.options.access or self._before[origin].options.access,
-            source_rule=self._source(origin.source).options_for(origin.file).access,
+            upload_rule=file.state.options.access or self._context.before[origin].options.access,
+            source_rule=self._source_rule(origin),
             default_rule=self._writer.collection.settings.default_access,
             first_load=None if key in self._stored else self._load.id,
             translation_of=document.translation_of,
@@ -125,14 +106,12 @@ class LoadCommit:
             statement.following(earlier) if earlier and not self._load.reset_access else statement
         )
 
-    # Rules
-
     def _reload(self, key: str, rule_when_deleted: Access | None) -> None:
         """Join a document's new statement with what its id held before."""
         statement, earlier = self._statements[key], self._earlier.get(key)
         stored = self._stored.get(key)
         current = stored.access if stored else rule_when_deleted
-        unhidden = self._before[self._files[key].origin].hidden_rules.get(key)
+        unhidden = self._context.before[self._files[key].origin].hidden_rules.get(key)
         if current and unhidden and current.allow == []:
             current = current.model_copy(update={"allow": unhidden.allow})
         fields = statement.fields_over(stored, earlier) if stored else {}
@@ -158,11 +137,10 @@ class LoadCommit:
         arrivals = list(map(self._arrival, self._written))
         brought: dict[str, Relative] = {}
         if restrictions.any_in(*self._where):
-            relatives = Relatives(*self._where, arrivals, self._written, self._displaced)
-            beside = {file.origin: set(file.outcome.documents) for file in self._load.files}
+            relatives = Relatives(*self._where, arrivals, self._files, self._displaced)
             for arrival in arrivals:
                 key = arrival.document.id
-                if found := relatives.of(arrival, beside[self._files[key].origin]):
+                if found := relatives.of(arrival, self._context.ids[self._files[key].origin]):
                     own = arrival.document.access
                     rule = inherited_rule(arrival.statement, found)
                     is_its_own = key in self._stored or own != self._statements[key].rule
@@ -189,21 +167,11 @@ class LoadCommit:
         is_loose = self._source(statement.source).folder is None and "/" not in statement.file
         return Arrival(self._written[key], stored, statement, is_loose and key not in self._stored)
 
-    @cached_property
+    @property
     def _displaced(self) -> dict[str, bool]:
         """The documents of files that have changed, and whether each has lost its file."""
-        load = self._load
-        held = sources.holdings(*self._where, load.source, load.superseded | load.gone)
-        displaced = {key: each.file in load.gone for key, each in held.items()}
-        for file in load.files:
-            if not file.outcome.error:
-                displaced |= dict.fromkeys(self._held_by(file.origin), True)
-        for key, document in self._written.items():
-            if key in self._stored and self._stored[key].text != document.text:
-                displaced[key] = False
-            else:
-                displaced.pop(key, None)
-        return displaced
+        rewritten = (k for k, old in self._stored.items() if old.text != self._written[k].text)
+        return self._context.left_behind(self._writer) | dict.fromkeys(rewritten, False)
 
     def _restrict_translations(self) -> None:
         """A translation may have been loaded before its original was, or was restricted."""
@@ -215,77 +183,16 @@ class LoadCommit:
             self._notes.add_rule(self._files[original].origin, stored.document.id, rule, reason)
         self._writer.set_rules(changes)
 
-    # What the load takes away
-
-    def _held_by(self, origin: Origin) -> list[str]:
-        return list(sources.holdings(*self._where, origin.source, [origin.file]))
-
-    def _replace(self, file: LoadedFile) -> FileState:
-        """Remove what the file gave before, and gives no longer."""
-        given = set(file.outcome.documents)
-        ids = [] if file.is_partial else self._held_by(file.origin)
-        if file.kind == "help_desk":
-            owners = sources.origins_of(*self._where, list(file.withheld))
-            foreign = {
-                k for k, o in owners.items() if o.mirrored and o.source != file.origin.source
-            }
-            ids += file.withheld.keys() - foreign - set(ids)
-        for key in self._writer.delete([key for key in ids if key not in given]):
-            self._notes.add(
-                file.origin,
-                "removed",
-                key,
-                "it is no longer for readers"
-                if key in file.withheld
-                else "the file no longer has it",
-            )
-        options = self._source(file.origin.source).options_for(file.origin.file)
-        return file.state.model_copy(update={} if options == file.read_with else {"digest": None})
-
-    def _keep_old_version(self, file: LoadedFile) -> FileState:
-        state = self._before[file.origin].model_copy(update={"digest": None}, deep=True)
-        old = documents.load(*self._where, self._held_by(file.origin))
-        changes = []
-        for key, stored in old.items():
-            current = stored.document.access or Access()
-            rule = current.narrowed_by(file.state.options.access)
-            if file.outcome.code == "unclear_access":
-                if current.allow != []:
-                    state.hidden_rules[key] = rule
-                rule = rule.narrowed_by(NOBODY)
-                reason = "its old version is hidden from everyone until the file is mended"
-                self._notes.add(file.origin, "hidden", key, reason)
-            changes.append((stored, rule))
-        self._writer.set_rules(changes)
-        return state
-
-    def _remove_dependants(self, file: LoadedFile) -> None:
-        """The stored documents that are withheld along with this file."""
-        source = file.origin.source
-        translations = statements.find(*self._where, file.withheld, "translation_of")
-        places = {
-            k: (s.file, s.translation_of) for k, s in translations.items() if s.source == source
-        }
-        if file.state.withholds_folder:
-            places |= {k: (h.file, None) for k, h in sources.holdings(*self._where, source).items()}
-        reasons = {key: self._withholding.reason(source, *place) for key, place in places.items()}
-        for key in self._writer.delete([key for key, reason in reasons.items() if reason]):
-            self._notes.add(file.origin, "removed", key, str(reasons[key]))
-
     def _new_texts(self) -> Iterator[NewText]:
         for key, document in self._written.items():
             if key not in self._stored or self._stored[key].text != document.text:
                 rule = document.access or Access()
                 yield NewText(self._files[key].origin, key, fingerprint(document.text), rule)
-        for file in self._load.files:
-            for key, each in file.withheld.items():
-                yield NewText(file.origin, key, each, NOBODY)
-
-    # What the caller is told
 
     def _note_replacements(self) -> None:
-        for key, file in self._files.items():
-            if self._before[file.origin].is_correction and not file.state.is_correction:
+        for key in self._waiting:
+            file = self._files[key]
+            if self._context.before[file.origin].is_correction and not file.state.is_correction:
                 detail = f"an upload had corrected it, and it is now as in {file.origin.file}"
                 if (
                     key not in self._stored

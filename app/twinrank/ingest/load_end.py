@@ -1,0 +1,99 @@
+"""Ends a load: removes what its files give no longer, and stores what became of each."""
+
+from twinrank.domain.access import NOBODY, Access
+from twinrank.domain.files import FileOutcome
+from twinrank.domain.sources import Source
+from twinrank.ingest.manifest import LoadContext, LoadedFile
+from twinrank.ingest.moves import NewText, remove_moved
+from twinrank.ingest.withholding import Withholding
+from twinrank.ingest.writes import Writer
+from twinrank.store import documents, sources, statements
+from twinrank.store.sources import FileState, Origin
+
+
+class LoadEnd:
+    def __init__(self, writer: Writer, context: LoadContext) -> None:
+        self._writer, self._where, self._context = writer, writer.where, context
+        self._load, self._notes = context.load, context.notes
+        self._sources = sources.every(*self._where)
+
+    def remove_dropped(self, most: int) -> bool:
+        """Remove what the files gave before, and give no longer. Returns whether any is left."""
+        if self._context.dropped is None:
+            readable = (file for file in self._load.files if not file.outcome.error)
+            self._context.dropped = [(key, f) for f in readable for key in self._dropped(f)]
+        file_of = dict(self._context.dropped[:most])
+        del self._context.dropped[:most]
+        for key in self._writer.delete(list(file_of)):
+            is_withheld = key in file_of[key].withheld or key in self._context.withheld
+            reason = "it is no longer for readers" if is_withheld else "the file no longer has it"
+            self._notes.add(file_of[key].origin, "removed", key, reason)
+        return bool(self._context.dropped)
+
+    def finish(self) -> list[FileOutcome]:
+        withheld = (
+            NewText(file.origin, key, each, NOBODY)
+            for file in self._load.files
+            for key, each in file.withheld.items()
+        )
+        if any(file.withheld for file in self._load.files):
+            remove_moved(self._writer, self._load, withheld, self._notes)
+        withholding = Withholding(*self._where, self._load)
+        for file in self._load.files:
+            origin = file.origin
+            if origin.source not in self._sources:
+                self._sources[origin.source] = Source(name=origin.source)
+                sources.put(*self._where, self._sources[origin.source])
+            if file.withheld:
+                self._remove_dependants(file, withholding)
+            state = self._keep_old_version(file) if file.outcome.error else self._state(file)
+            state.options = self._context.before[origin].options.updated(file.state.options)
+            sources.save(*self._where, origin.source, {origin.file: state})
+        return list(map(self._context.outcome_of, self._load.files))
+
+    def _held_by(self, origin: Origin) -> list[str]:
+        return list(sources.holdings(*self._where, origin.source, [origin.file]))
+
+    def _dropped(self, file: LoadedFile) -> list[str]:
+        ids = set() if file.is_partial else set(self._held_by(file.origin))
+        if file.kind == "help_desk":
+            owners = sources.origins_of(*self._where, list(file.withheld))
+            foreign = {
+                k for k, o in owners.items() if o.mirrored and o.source != file.origin.source
+            }
+            ids |= documents.existing(*self._where, list(file.withheld.keys() - foreign)).keys()
+        return sorted(ids - (self._context.ids[file.origin] - self._context.withheld))
+
+    def _state(self, file: LoadedFile) -> FileState:
+        options = self._sources[file.origin.source].options_for(file.origin.file)
+        return file.state.model_copy(update={} if options == file.read_with else {"digest": None})
+
+    def _keep_old_version(self, file: LoadedFile) -> FileState:
+        state = self._context.before[file.origin].model_copy(update={"digest": None}, deep=True)
+        old = documents.load(*self._where, self._held_by(file.origin))
+        changes = []
+        for key, stored in old.items():
+            current = stored.document.access or Access()
+            rule = current.narrowed_by(file.state.options.access)
+            if file.outcome.code == "unclear_access":
+                if current.allow != []:
+                    state.hidden_rules[key] = rule
+                rule = rule.narrowed_by(NOBODY)
+                reason = "its old version is hidden from everyone until the file is mended"
+                self._notes.add(file.origin, "hidden", key, reason)
+            changes.append((stored, rule))
+        self._writer.set_rules(changes)
+        return state
+
+    def _remove_dependants(self, file: LoadedFile, withholding: Withholding) -> None:
+        """The stored documents that are withheld along with this file."""
+        source = file.origin.source
+        translations = statements.find(*self._where, file.withheld, "translation_of")
+        places = {
+            k: (s.file, s.translation_of) for k, s in translations.items() if s.source == source
+        }
+        if file.state.withholds_folder:
+            places |= {k: (h.file, None) for k, h in sources.holdings(*self._where, source).items()}
+        reasons = {key: withholding.reason(source, *place) for key, place in places.items()}
+        for key in self._writer.delete([key for key, reason in reasons.items() if reason]):
+            self._notes.add(file.origin, "removed", key, str(reasons[key]))
