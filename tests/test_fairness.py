@@ -72,7 +72,7 @@ def test_long_queries_are_not_embedded_for_a_caller_who_has_left(site, monkeypat
 
 def test_a_slow_job_holds_up_no_other_collections(site):
     slow, other = (site.collection(*(doc(f"d{n}", f"Text {n}") for n in range(3))) for _ in "ab")
-    request = {"language": "de", "passages_per_second": 0.001}
+    request = {"language": "de", "passages_per_second": 0.1}
     throttled = ok(site.http.post(f"{slow.path}/reindex", json=request), 202)
     quick = ok(site.http.post(f"{other.path}/reindex", json={"language": "de"}), 202)
     assert site.finished(quick)["result"]["switched"]
@@ -109,7 +109,8 @@ def test_a_large_sheet_is_stored_in_parts_with_other_writes_between(
     monkeypatch.setattr(upserts.UpsertJob, "_prepare", write_elsewhere_first)
     result = ok(source.upload("faq.csv", sheet(range(5, 13), "New")))
     assert seen == [0, 3, 6, 8, 8]
-    assert (result["created"], result["updated"], len(result["files"][0]["notes"])) == (3, 5, 5)
+    removed = [note for note in result["files"][0]["notes"] if note["kind"] == "removed"]
+    assert (result["created"], result["updated"], len(removed)) == (3, 5, 5)
     assert {d["text"] for d in source.documents().values()} == {f"New {n}" for n in range(5, 13)}
 
 

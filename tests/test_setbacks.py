@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from datetime import timedelta
 
 import pytest
 
@@ -19,7 +20,7 @@ def status_of(site, job):
 
 
 def test_a_job_that_keeps_killing_its_runner_is_failed(tmp_path, database_url, monkeypatch):
-    monkeypatch.setattr(jobs, "LEASE", -jobs.LEASE)
+    monkeypatch.setattr(jobs, "LEASE", timedelta())
     with serving(tmp_path, database_url=database_url, run_jobs=False) as site:
         kb = site.collection(name="kb")
         deadly, innocent = kb.enqueue(doc("a", "Deadly")), kb.enqueue(doc("b", "Harmless"))
