@@ -1,9 +1,11 @@
-"""Ranking measures by document, as trec_eval defines them."""
+"""Ranking measures by document, as trec_eval defines them.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+Its Python bindings have no wheel for arm64 Linux, so they serve only to check these in the tests.
+"""
 
-import ir_measures
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
 import numpy as np
 
 from twinrank.domain.evaluation import NDCG
@@ -11,30 +13,26 @@ from twinrank.search.candidates import Scores
 
 RECALL = "recall@cutoff"
 
-_MEASURES = {
-    NDCG: ir_measures.nDCG @ 10,
-    RECALL: ir_measures.SetR,
-    "precision@5": ir_measures.P @ 5,
-    "mrr@10": ir_measures.RR @ 10,
+
+def _dcg(gains: Iterable[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))
+
+
+# Each takes the grades of a run in its order, and those of all relevant documents, best first.
+_MEASURES: dict[str, Callable[[list[int], list[int]], float]] = {
+    NDCG: lambda found, ideal: _dcg(found[:10]) / _dcg(ideal[:10]),
+    RECALL: lambda found, ideal: sum(map(bool, found)) / len(ideal),
+    "precision@5": lambda found, _: sum(map(bool, found[:5])) / 5,
+    "mrr@10": lambda found, _: next((1 / n for n, grade in enumerate(found[:10], 1) if grade), 0),
 }
 NAMES = tuple(_MEASURES)
 
 
 def measure(name: str, labels: Sequence[Mapping[str, int]], runs: Sequence[list[str]]) -> Scores:
     """One value a question. Recall counts the whole of each run, so cut it first."""
-    # trec_eval wants plain names, and ids can be any text.
-    names: dict[str, str] = {}
-
-    def plain(document: str) -> str:
-        return names.setdefault(document, str(len(names)))
-
-    qrels = {str(n): {plain(d): g for d, g in grades.items()} for n, grades in enumerate(labels)}
-    run: dict[str, Any] = {
-        str(n): {plain(document): -float(place) for place, document in enumerate(documents)}
-        for n, documents in enumerate(runs)
-        if documents
-    }
     values = np.zeros(len(labels))
-    for result in ir_measures.iter_calc([_MEASURES[name]], qrels, run) if run else ():
-        values[int(result.query_id)] = result.value
+    for n, (grades, run) in enumerate(zip(labels, runs, strict=True)):
+        if relevant := {document: grade for document, grade in grades.items() if grade > 0}:
+            found = [relevant.get(document, 0) for document in dict.fromkeys(run)]
+            values[n] = _MEASURES[name](found, sorted(relevant.values(), reverse=True))
     return values
