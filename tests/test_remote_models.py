@@ -17,6 +17,8 @@ class ModelServer(BaseHTTPRequestHandler):
         mock = self.server
         if self.headers["Authorization"] != "Bearer secret":
             return self.reply(401, {})
+        if mock.hangs:
+            return self.rfile.read(1)
         if mock.faults:
             return self.reply(*mock.faults.pop())
         if len(texts) > 20:
@@ -38,7 +40,7 @@ class ModelServer(BaseHTTPRequestHandler):
 
 
 @pytest.mark.parametrize("api", ["tei", "openai"])
-def test_models_on_another_server(site, tmp_path, api):
+def test_models_on_another_server(site, tmp_path, monkeypatch, api):
     local, name, reranker = (
         site.service.models,
         site.service.settings.embedding_model,
@@ -51,6 +53,7 @@ def test_models_on_another_server(site, tmp_path, api):
             local.reranker(reranker),
             [],
         )
+        mock.hangs = False
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         remote = {
             "url": f"http://127.0.0.1:{mock.server_port}",
@@ -75,4 +78,10 @@ def test_models_on_another_server(site, tmp_path, api):
             for wrong in ([[0.1, 0.2]], [], {"data": None}):
                 mock.faults.append((200, wrong))
                 assert problem(kb.post(doc("b", "New")), 503)["code"] == "model_failed"
+            mock.hangs = True
+            with monkeypatch.context() as hasty:
+                hasty.setattr("twinrank.models.remote._SHARE_OF_DEADLINE", 0.02)
+                reply = kb.search("refunds")
+            assert reply["results"][0]["document_id"] == "a"
+            assert set(reply["degraded"]) == {"dense", "rerank"}
         mock.shutdown()

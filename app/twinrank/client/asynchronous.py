@@ -1,11 +1,10 @@
 """The asyncio client: what a bot needs while it serves. Administration is in `Client`."""
 
-import asyncio
-import itertools
 from collections.abc import Sequence
 from typing import Self
 
 import httpx2
+import tenacity
 
 from twinrank.client import calls
 from twinrank.client.calls import Call, Shape
@@ -13,6 +12,7 @@ from twinrank.domain.documents import Document, DocumentPatch, UpsertResult
 from twinrank.domain.labels import FeedbackRequest
 from twinrank.domain.passages import IndexedPassage
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
+from twinrank.retries import Outcome, policy
 
 
 class AsyncClient:
@@ -57,13 +57,11 @@ class AsyncClient:
         await self._do(calls.delete_document(collection, document_id))
 
     async def _do(self, call: Call[Shape]) -> Shape:
-        outcome: httpx2.Response | httpx2.TransportError
-        for attempt in itertools.count():
+        async def send() -> Outcome:
             try:
-                outcome = await self._http.send(call.request(self._http))
+                return await self._http.send(call.request(self._http))
             except httpx2.TransportError as error:
-                outcome = error
-            if attempt == self._retries or (pause := call.pause(outcome, attempt)) is None:
-                break
-            await asyncio.sleep(pause)
-        return call.read(outcome, self._url)
+                return error
+
+        retrying = tenacity.AsyncRetrying(**policy(call.may_pass, self._retries + 1))
+        return call.read(await retrying(send), self._url)

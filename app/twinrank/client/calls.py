@@ -1,6 +1,6 @@
 """What both clients share: the requests, how replies are read, and when to try again."""
 
-import random
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -9,16 +9,15 @@ from urllib.parse import quote
 import httpx2
 from pydantic import BaseModel
 
+from twinrank import retries
 from twinrank.domain.documents import Document, DocumentPatch, UpsertResult
 from twinrank.domain.errors import TwinrankError, Unavailable, error_for
 from twinrank.domain.labels import FeedbackRequest
 from twinrank.domain.search import ReadReply, ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.shapes import Reply
+from twinrank.retries import Outcome
 
 Shape = TypeVar("Shape", bound=BaseModel)
-
-_FIRST_PAUSE_SECONDS = 0.25
-_LONGEST_PAUSE_SECONDS = 10
 
 
 class Nothing(Reply):
@@ -60,23 +59,21 @@ class Call(Generic[Shape]):
             self.method, self.path, json=self.json, params=self.params, **self.options
         )
 
-    def pause(self, outcome: httpx2.Response | httpx2.TransportError, attempt: int) -> float | None:
-        """Seconds to wait before trying again, or `None` if that would not help or is not safe."""
-        backoff = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(1, 1.5)
+    def may_pass(self, outcome: Outcome) -> bool:
+        """Whether trying again could help, and is safe."""
         if isinstance(outcome, httpx2.TransportError):
             never_sent = isinstance(outcome, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return backoff if self.repeatable or never_sent else None
-        if outcome.status_code not in ((429, 502, 503, 504) if self.repeatable else (429,)):
-            return None
-        asked = outcome.headers.get("retry-after", "")
-        pause = max(backoff, float(asked) if asked.isdigit() else 0)
-        return pause if pause <= _LONGEST_PAUSE_SECONDS else None
+            return self.repeatable or never_sent
+        # Our own 409 and 500 would come again.
+        return outcome.status_code in ((408, 429, 502, 503, 504) if self.repeatable else (429,))
 
-    def read(self, outcome: httpx2.Response | httpx2.TransportError, url: str) -> Shape:
+    def read(self, outcome: Outcome, url: str) -> Shape:
         if isinstance(outcome, httpx2.TransportError):
             raise Unavailable(f"cannot reach {url}: {outcome}", code="unreachable") from outcome
         if not outcome.is_success:
-            raise _error(outcome, url)
+            error = _error(outcome, url)
+            error.retry_after = max(math.ceil(retries.retry_after(outcome)), 1)
+            raise error
         return self.shape.model_validate_json(outcome.content or b"{}", extra="ignore")
 
 

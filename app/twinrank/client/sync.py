@@ -1,6 +1,5 @@
 """The blocking client, for the whole API."""
 
-import itertools
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import httpx2
+import tenacity
 from pydantic import BaseModel
 
 from twinrank.client import calls
@@ -42,6 +42,7 @@ from twinrank.domain.reindex import ReindexRequest
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.sources import Source, SourceChange, SourceList, SourceRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
+from twinrank.retries import Outcome, policy
 
 OnProgress = Callable[[float], None] | None
 
@@ -273,16 +274,14 @@ class Client:
         return self._do(Call(Job, "POST", route, body(request), repeatable=False))
 
     def _do(self, call: Call[Shape]) -> Shape:
-        outcome: httpx2.Response | httpx2.TransportError
-        for attempt in itertools.count():
+        def send() -> Outcome:
             try:
-                outcome = self._http.send(call.request(self._http))
+                return self._http.send(call.request(self._http))
             except httpx2.TransportError as error:
-                outcome = error
-            if attempt == self._retries or (pause := call.pause(outcome, attempt)) is None:
-                break
-            time.sleep(pause)
-        return call.read(outcome, self._url)
+                return error
+
+        retrying = tenacity.Retrying(**policy(call.may_pass, self._retries + 1))
+        return call.read(retrying(send), self._url)
 
 
 def _form(

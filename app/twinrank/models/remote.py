@@ -1,66 +1,91 @@
 """Models on a Text Embeddings Inference server, or on one that speaks OpenAI's API."""
 
+import hashlib
+import math
+import re
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 import httpx2
 import numpy as np
+import tenacity
 
+from twinrank import outbound, retries
 from twinrank.domain.errors import Unavailable
 from twinrank.load import allowance
 from twinrank.models.base import Embedder, Floats, ModelCard, unit_vectors
+from twinrank.retries import Outcome
 from twinrank.settings import RemoteModel
 
 _BATCH = 32
-_ATTEMPTS = 3
-_TIMEOUT_SECONDS = 60
+_ATTEMPTS = 4
+_ATTEMPT_SECONDS = 60
+_BATCH_SECONDS = 150
+# The rest of a search's time is left for answering without this model.
+_SHARE_OF_DEADLINE = 0.8
+_MOST_SPARE_VECTORS = 2048
+# OpenAI's SDK retries the first three, and 424 is TEI's word for a failed backend.
+_PASSING = (408, 409, 429, 424)
+_TOO_LARGE = (400, 413, 422)
+# OpenAI sends these with 429 too, but only a person can mend them.
+_OUT_OF_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|\w+_(spend|usage)_limit_exceeded"
+)
 
 
 class _Remote:
-    def __init__(self, remote: RemoteModel, card: ModelCard) -> None:
+    def __init__(
+        self,
+        remote: RemoteModel,
+        card: ModelCard,
+        longest_pause: float = retries.LONGEST_PAUSE_SECONDS,
+    ) -> None:
+        """A longer pause than `longest_pause` is left to the caller, as `retry_after`."""
         self.card = card
         self._remote = remote
+        self._longest_pause = longest_pause
         headers = (
             {"Authorization": f"Bearer {remote.api_key.get_secret_value()}"}
             if remote.api_key
             else {}
         )
-        self._http = httpx2.Client(base_url=str(remote.url), headers=headers)
+        self._http = httpx2.AsyncClient(
+            base_url=str(remote.url), headers=headers, timeout=httpx2.Timeout(None, connect=5)
+        )
 
-    def _in_batches(self, route: str, field: str, texts: Sequence[str], **fields: Any) -> list[Any]:
+    def _in_batches(
+        self, route: str, field: str, texts: Sequence[str], **fields: Any
+    ) -> Iterator[Any]:
         """One value a text, in order. A batch that the server finds too large is halved."""
-        if len(texts) <= _BATCH:
-            response = self._post(route, {field: list(texts), **fields})
-            if response.is_success:
-                return self._values(response, len(texts))
-            if response.status_code not in (413, 422) or len(texts) == 1:
-                raise self._failure(
-                    f"answered {response.status_code}", lasting=response.status_code < 429
-                )
-        middle = len(texts) // 2
-        halves = texts[:middle], texts[middle:]
-        return [
-            value for half in halves for value in self._in_batches(route, field, half, **fields)
-        ]
+        done, size = 0, _BATCH
+        while batch := list(texts[done : done + size]):
+            outcome = self._post(route, {field: batch, **fields})
+            if isinstance(outcome, httpx2.Response) and outcome.is_success:
+                yield from self._values(outcome, len(batch))
+                done += len(batch)
+            elif _is_too_large(outcome) and len(batch) > 1:
+                size = (len(batch) + 1) // 2
+            else:
+                raise self._refusal(outcome)
 
-    def _post(self, route: str, body: dict[str, Any]) -> httpx2.Response:
+    def _post(self, route: str, body: dict[str, Any]) -> Outcome:
         budget = allowance()
-        for attempt in range(_ATTEMPTS):
-            time.sleep(0.1 * attempt**2)
-            budget.check()
-            try:
-                timeout = min(_TIMEOUT_SECONDS, budget.deadline - time.monotonic())
-                response = self._http.post(route, json=body, timeout=max(timeout, 0.01))
-            except httpx2.TransportError:
-                continue
-            if response.status_code < 429:
-                return response
-        raise self._failure("is down or overloaded", lasting=False)
+        seconds = min(_BATCH_SECONDS, _SHARE_OF_DEADLINE * budget.remaining())
+        end = time.monotonic() + seconds
+        request = self._http.build_request("POST", route, json=body)
+        policy = retries.policy(_may_pass, _ATTEMPTS, self._longest_pause, seconds)
+        return tenacity.Retrying(sleep=budget.sleep, **policy)(
+            lambda: outbound.send(
+                self._http, request, min(_ATTEMPT_SECONDS, end - time.monotonic())
+            )
+        )
 
-    def _values(self, response: httpx2.Response, count: int) -> list[Any]:
-        try:
+    def _values(self, response: httpx2.Response, count: int) -> Floats:
+        with suppress(ValueError, LookupError, TypeError, OverflowError):
             content = response.json()
             items = content["data"] if isinstance(content, dict) else content
             if items and isinstance(items[0], dict):
@@ -68,18 +93,39 @@ class _Remote:
                     item["index"]: item.get("embedding", item.get("score")) for item in items
                 }
                 items = [by_index[index] for index in range(len(items))]
-            if len(items) == count and np.isfinite(np.array(items, np.float32)).all():
-                return list(items)
-        except (ValueError, LookupError, TypeError):
-            pass
-        raise self._failure("gave a reply that does not fit the request", lasting=True)
+            values = np.array(items, np.float32)
+            if len(values) == count and np.isfinite(values).all() and self._fits(values):
+                return values
+        raise self._failure("gave a reply that does not fit the request or the model")
 
-    def _failure(self, cause: str, *, lasting: bool) -> Unavailable:
-        code = "model_failed" if lasting else "model_server_unavailable"
-        return Unavailable(f"the server of {self.card.name} {cause}", code=code)
+    def _fits(self, values: Floats) -> bool:
+        return values.ndim == 1
+
+    def _refusal(self, outcome: Outcome) -> Unavailable:
+        cause = outbound.describe(outcome)
+        if _may_pass(outcome):
+            return Unavailable(
+                f"the server of {self.card.name} {cause}; try again later",
+                code="model_server_unavailable",
+                retry_after=max(math.ceil(retries.retry_after(outcome)), 1),
+            )
+        if _is_out_of_quota(outcome):
+            cause += ": the account's quota is used up"
+        elif isinstance(outcome, httpx2.Response) and outcome.status_code in (401, 403):
+            cause += "; check its api_key"
+        return self._failure(cause)
+
+    def _failure(self, cause: str) -> Unavailable:
+        return Unavailable(f"the server of {self.card.name} {cause}", code="model_failed")
 
 
 class RemoteEmbedder(_Remote, Embedder):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # What failed calls had finished, by text hash. It is paid for, and they will come again.
+        self._spare: dict[bytes, Floats] = {}
+        self._lock = threading.Lock()
+
     def embed_queries(self, texts: Sequence[str]) -> Floats:
         return self._embed([self.card.query_prompt + text for text in texts])
 
@@ -87,24 +133,67 @@ class RemoteEmbedder(_Remote, Embedder):
         return self._embed([self.card.passage_prompt + text for text in texts])
 
     def _embed(self, texts: list[str]) -> Floats:
-        filled = [text or " " for text in texts]
+        keys = [hashlib.sha256(text.encode()).digest() for text in texts]
+        with self._lock:
+            vectors = {key: self._spare.pop(key) for key in keys if key in self._spare}
+        missing = {
+            key: text or " " for key, text in zip(keys, texts, strict=True) if key not in vectors
+        }
+        try:
+            for key, vector in zip(missing, self._ask(list(missing.values())), strict=True):
+                vectors[key] = vector
+        except Exception:
+            with self._lock:
+                self._spare = dict(list((self._spare | vectors).items())[-_MOST_SPARE_VECTORS:])
+            raise
+        return unit_vectors(np.array([vectors[key] for key in keys], np.float32))
+
+    def _ask(self, texts: list[str]) -> Iterator[Floats]:
         if self._remote.api == "tei":
-            vectors = self._in_batches("embed", "inputs", filled, truncate=True)
-        else:
-            vectors = self._in_batches(
-                "embeddings", "input", filled, model=self.card.name, encoding_format="float"
-            )
-        if self.card.dimension not in (1, len(vectors[0])):
-            raise self._failure("gave vectors of another width than before", lasting=True)
-        return unit_vectors(np.array(vectors, np.float32))
+            return self._in_batches("embed", "inputs", texts, truncate=True)
+        return self._in_batches(
+            "embeddings", "input", texts, model=self.card.name, encoding_format="float"
+        )
+
+    def _fits(self, values: Floats) -> bool:
+        # The width is 1 until the model has been measured.
+        is_as_wide = values.ndim == 2 and self.card.dimension in (1, values.shape[1])
+        return is_as_wide and bool(values.any(axis=1).all())
 
 
 class RemoteReranker(_Remote):
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        logits = []
+        logits: list[float] = []
         for query, group in groupby(pairs, key=lambda pair: pair[0]):
             texts = [text or " " for _, text in group]
             logits += self._in_batches(
                 "rerank", "texts", texts, query=query, raw_scores=True, truncate=True
             )
         return np.array(logits, np.float32)
+
+
+def _may_pass(outcome: Outcome) -> bool:
+    if isinstance(outcome, httpx2.TransportError):
+        return True
+    is_passing = outcome.status_code in _PASSING or outcome.is_server_error
+    return is_passing and not (_is_out_of_quota(outcome) or _is_too_large(outcome))
+
+
+def _is_too_large(outcome: Outcome) -> bool:
+    # OpenAI answers 429 to a request that is larger than a whole minute's limit.
+    return isinstance(outcome, httpx2.Response) and (
+        outcome.status_code in _TOO_LARGE
+        or _error(outcome, "message").startswith("Request too large")
+    )
+
+
+def _is_out_of_quota(outcome: Outcome) -> bool:
+    return any(_OUT_OF_QUOTA.fullmatch(_error(outcome, field)) for field in ("code", "type"))
+
+
+def _error(outcome: Outcome, field: str) -> str:
+    """A field of an error in OpenAI's shape."""
+    if isinstance(outcome, httpx2.Response):
+        with suppress(ValueError, LookupError, TypeError):
+            return str(outcome.json()["error"][field])
+    return ""
