@@ -77,7 +77,9 @@ class Service:
             remember_migrated(database)
             self.admin_key = admin_key(settings)
             self.keys = Keys(
-                database, self.admin_key, Tokens(settings.oidc) if settings.oidc else None
+                database,
+                self.admin_key,
+                closed_later(Tokens(settings.oidc)) if settings.oidc else None,
             )
             self.trail = Trail(database, settings)
             self.models = closed_later(open_models(settings))

@@ -12,6 +12,8 @@ from twinrank.domain.shapes import Strict
 
 PREFIX_PATTERN = r"^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$"
 
+_Origin = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*://[^/*\s]+/?$")]
+
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
@@ -24,6 +26,9 @@ class Oidc(Strict):
     audience: str
     jwks_url: HttpUrl
     refetch_seconds: float = 30
+    refresh_seconds: float = Field(default=300, gt=0, le=86_400)
+    outage_seconds: float = Field(default=86_400, ge=0)
+    scopes: list[str] = Field(default_factory=list)
     role_claim: str = "roles"
     roles: dict[str, Role] = Field(default_factory=dict)
     default_role: Role | None = "search"
@@ -80,6 +85,8 @@ class Settings(BaseSettings):
 
     root_path: str = Field(default="", pattern=PREFIX_PATTERN)
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = []
+    public_url: HttpUrl | None = None
+    mcp_origins: Annotated[list[_Origin], NoDecode, BeforeValidator(_split)] = []
     log_format: Literal["json", "text"] | None = None
     access_log: bool = True
     tracing: bool = False

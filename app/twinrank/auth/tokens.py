@@ -7,22 +7,26 @@ import jwt
 from pydantic import ValidationError
 
 from twinrank.auth.caller import Caller
-from twinrank.domain.errors import Forbidden, Unauthenticated, Unavailable, describe_faults
+from twinrank.auth.signing_keys import SigningKeys
+from twinrank.domain.errors import Forbidden, Unauthenticated, describe_faults
 from twinrank.domain.keys import Grant, Role
 from twinrank.settings import Oidc
 
 # Never HMAC: with it, the issuer's public key would do as the secret.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
 _LEEWAY_SECONDS = 30
-_FETCH_SECONDS = 5
+
+SCOPE_CLAIMS = ("scope", "scp")
+"""Claims that list their values in one text, with spaces between (RFC 8693, 4.2)."""
 
 
 class Tokens:
     def __init__(self, oidc: Oidc) -> None:
         self._oidc = oidc
-        self._signing_keys = jwt.PyJWKClient(
-            str(oidc.jwks_url), timeout=_FETCH_SECONDS, cooldown_duration=oidc.refetch_seconds
-        )
+        self._signing_keys = SigningKeys(oidc)
+
+    def close(self) -> None:
+        self._signing_keys.close()
 
     def authenticate(self, token: str) -> Caller:
         claims = self._verified(token)
@@ -58,23 +62,19 @@ class Tokens:
         try:
             return jwt.decode(
                 token,
-                self._signing_keys.get_signing_key_from_jwt(token),
+                self._signing_keys.get(jwt.get_unverified_header(token).get("kid")),
                 algorithms=_ALGORITHMS,
                 audience=self._oidc.audience,
                 issuer=self._oidc.issuer,
                 leeway=_LEEWAY_SECONDS,
                 options={"require": ["exp", "sub"]},
             )
-        except jwt.PyJWKClientConnectionError as error:
-            raise Unavailable(
-                "the issuer's keys cannot be fetched", code="issuer_unavailable"
-            ) from error
         except (jwt.PyJWTError, ValueError, TypeError) as error:
             raise Unauthenticated(f"the token is refused: {str(error)[:100]}") from None
 
 
 def _values(claims: Mapping[str, Any], name: str | None) -> list[str]:
-    """A claim as a list of text. `a.b` is a claim of that name, else `b` inside `a`."""
+    """A claim as a list of text."""
     if name is None:
         return []
     if _is_held_elsewhere(claims, name):
@@ -83,16 +83,30 @@ def _values(claims: Mapping[str, Any], name: str | None) -> list[str]:
             "too many groups; have the issuer or the gateway put the values in the token",
             code="token_incomplete",
         )
-    value: Any = claims
-    for part in [name] if name in claims else name.split("."):
-        value = value.get(part) if isinstance(value, Mapping) else None
+    value = _claim(claims, name)
     if value is None:
         return []
+    if isinstance(value, str) and name.rpartition(".")[2] in SCOPE_CLAIMS:
+        return value.split()
     values = value if isinstance(value, list) else [value]
     if not all(type(each) in (str, int) for each in values):
         # Leaving it out could drop a principal that a `deny` rule names.
         raise Forbidden(f"the token's claim {name} is neither text nor a list of text")
     return list(map(str, values))
+
+
+def _claim(claims: object, name: str) -> object:
+    """`a.b` is a claim of that name, else `b` inside `a`. Either part may have dots of its own."""
+    if not isinstance(claims, Mapping):
+        return None
+    if name in claims:
+        return claims[name]
+    inner = (_claim(claims.get(outer), name[len(outer) + 1 :]) for outer in _outer_names(name))
+    return next((value for value in inner if value is not None), None)
+
+
+def _outer_names(name: str) -> list[str]:
+    return [name[:end] for end, character in enumerate(name) if character == "."]
 
 
 def _is_held_elsewhere(claims: Mapping[str, Any], name: str) -> bool:
@@ -102,4 +116,4 @@ def _is_held_elsewhere(claims: Mapping[str, Any], name: str) -> bool:
     elsewhere = claims.get("_claim_names") or {}
     if not isinstance(elsewhere, Mapping):
         raise Forbidden("the token's claim _claim_names is not an object")
-    return name in elsewhere or name.partition(".")[0] in elsewhere
+    return any(each in elsewhere for each in [name, *_outer_names(name)])
