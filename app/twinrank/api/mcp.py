@@ -124,7 +124,7 @@ def create_mcp_app(service: Service) -> Starlette:
 
         return await _as_caller(context, run)
 
-    # Every request needs a bearer key, which a page that rebinds DNS does not have.
+    # `McpGate` checks the Origin. The SDK's own check would need every Host to be listed.
     security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     return server.streamable_http_app(
         stateless_http=True, json_response=True, transport_security=security
