@@ -34,6 +34,7 @@ from twinrank.api.edge import Edge
 from twinrank.api.gate import DOCS_ASSETS, Gate
 from twinrank.api.guards import BEARER
 from twinrank.api.mcp import create_mcp_app
+from twinrank.api.mcp_gate import McpGate
 from twinrank.models.workers import usable_cores
 from twinrank.service import Service
 
@@ -99,6 +100,7 @@ def create_app(service: Service) -> ASGIApp:
     app.include_router(health.router, responses=problems.DOCUMENTED)
     app.add_middleware(Gate, keys=service.keys)
     app.add_middleware(Admission, searches=searches, seconds=settings.deadline_seconds)
+    app.add_middleware(McpGate, settings=settings)
     problems.install(app)
     console.install(app)
     return Edge(app, settings, service.metrics)
