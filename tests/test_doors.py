@@ -115,6 +115,8 @@ def test_difys_set_up_probes_and_error_codes(site, kb):
         ("n", "≤", 5.0, "a"),
         ("at", "before", "2026-03-01", "a"),
         ("at", "after", 1772323200, "b"),
+        ("tag", "is", None, "abc"),
+        ("tag", "not contains", None, "abc"),
     ],
 )
 def test_difys_operators(kb, name, operator, value, expected):
@@ -125,6 +127,13 @@ def test_difys_operators(kb, name, operator, value, expected):
         )
         == expected
     )
+
+
+@pytest.mark.parametrize("joined_by", ["and", "or"])
+def test_dify_skips_a_condition_with_no_value(kb, joined_by):
+    conditions = [{"name": "n", "comparison_operator": "=", "value": each} for each in (None, 5)]
+    condition = {"logical_operator": joined_by, "conditions": conditions}
+    assert documents(dify(kb, metadata_condition=condition)) == "a"
 
 
 def test_dify_leaks_nothing(site, kb):

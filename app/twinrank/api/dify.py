@@ -108,6 +108,8 @@ def _filter(source: MetadataCondition) -> dict[str, Any] | None:
     clauses = [
         {"$or": [_clause(name, each.comparison_operator, each.value) for name in names]}
         for each in source.conditions or ()
+        # Dify skips such a condition too: it comes from a field or a variable that was left unset.
+        if each.value is not None or each.comparison_operator in ("empty", "not empty")
         for names in [each.name if isinstance(each.name, list) else [each.name]]
     ]
     return {f"${source.logical_operator or 'and'}": clauses} if clauses else None
@@ -118,8 +120,6 @@ def _clause(name: str, operator: str, value: Any) -> dict[str, Any]:
         return {"$not": _clause(name, _NEGATIONS[operator], value)}
     if operator == "empty":
         return {name: {"$in": [None, ""]}}
-    if value is None:
-        raise InvalidRequest(f"metadata_condition: {operator} on {name} needs a value")
     if operator == "contains" or operator in _SUBSTRINGS:
         return {name: {_SUBSTRINGS.get(operator, "$contains"): str(value)}}
     if operator == "in" and isinstance(value, str):

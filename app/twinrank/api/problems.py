@@ -43,28 +43,26 @@ _CURES = {
 
 
 def problem_response(path: str, error: TwinrankError) -> Response:
+    headers = {"Retry-After": str(error.retry_after)} if error.status in (429, 503) else {}
     if path.endswith(_DIFY_ROUTE):
-        return _dify_response(error)
+        return _dify_response(error, headers)
     problem = Problem(
         title=HTTPStatus(error.status).phrase,
         status=error.status,
         code=error.code,
         detail=error.detail.encode(errors="backslashreplace").decode(),
     )
-    headers = {}
-    if error.status in (429, 503):
-        headers["Retry-After"] = str(error.retry_after)
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     return Response(problem.model_dump_json(), error.status, headers, MEDIA_TYPE)
 
 
-def _dify_response(error: TwinrankError) -> Response:
+def _dify_response(error: TwinrankError, headers: dict[str, str]) -> Response:
     # Dify's set-up takes 403, and not 401, to mean a bad key.
     status = 403 if error.status == 401 else error.status
     code = 1001 if error.code == "no_key" else {403: 1002, 404: 2001}.get(status, status)
     body = json.dumps({"error_code": code, "error_msg": error.detail})
-    return Response(body, status, media_type="application/json")
+    return Response(body, status, headers, "application/json")
 
 
 def install(app: FastAPI) -> None:
