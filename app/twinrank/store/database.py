@@ -20,7 +20,13 @@ _MOST_PARAMETERS = 5000
 _WRITE_LOCK = "SELECT pg_advisory_xact_lock(8390891584204369515)"  # "twinrank" as a number
 _POSTGRESQL_OPTIONS = {
     "pool_pre_ping": True,
-    "connect_args": {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5},
+    "connect_args": {
+        "connect_timeout": 3,
+        "tcp_user_timeout": 5000,
+        "keepalives_idle": 5,
+        # A prepared statement stays on one connection, and PgBouncer hands out any of them.
+        "prepare_threshold": None,
+    },
 }
 
 
