@@ -8,7 +8,8 @@ RUN pip install --no-deps -r requirements.lock
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY config config
-# The models are converted now, so that a container starts in seconds and needs no network.
+# Both embedders and the reranker are converted now, at their pinned revisions,
+# so that a container starts in seconds and needs no network.
 RUN pip install --no-deps . && twinrank prepare
 
 FROM python:3.11-slim-bookworm

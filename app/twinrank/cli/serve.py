@@ -44,7 +44,13 @@ def worker() -> None:
         say("The worker is ready.")
 
 
-def prepare(as_json: JsonFlag = False) -> None:
+def prepare(
+    embedder: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[@REVISION]", help="One more embedder that a collection uses."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """Download and convert the configured models now, so that a later start needs no network."""
     from twinrank.profiles.catalog import Profiles
     from twinrank.service import open_models
@@ -53,12 +59,15 @@ def prepare(as_json: JsonFlag = False) -> None:
     start_logging(settings)
     models = open_models(settings)
     rerankers = {profile.settings.rerank.model for profile in Profiles(settings.config_dir).every()}
-    cards = [models.embedder(settings.embedding_model).card]
+    defaults = dict.fromkeys([settings.embedding_model, settings.multilingual_model])
+    cards = [models.embedder(name).card for name in defaults]
+    for name, _, revision in (each.partition("@") for each in embedder or ()):
+        cards.append(models.embedder(name, revision or None).card)
     cards += [models.reranker(name).card for name in sorted(rerankers)]
     if as_json:
         return print_json(cards)
     for card in cards:
-        say(f"{card.name} is ready: {card.runtime}, {card.precision}")
+        say(f"{card.name} is ready: {card.runtime}, {card.precision}, revision {card.revision}")
     return None
 
 

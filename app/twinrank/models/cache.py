@@ -17,12 +17,15 @@ from twinrank.models.base import Kind, ModelCard, Runtime, load_tokenizer
 from twinrank.models.measuring import note_languages, note_scale
 from twinrank.models.order import CARD_FILE, Order
 from twinrank.models.remote import RemoteEmbedder
+from twinrank.models.revisions import PINNED, folder_revision, is_revision_of
 from twinrank.settings import RemoteModel
 
 _FORMAT = "models-2"
 # Rerankers converted by the first recipe clip low logits. They are replaced on their own, because
 # a new format would convert the embedders again too, and stored vectors depend on those.
 _RERANKER_RECIPE = "recipe 2"
+# Measuring a remote model cannot be resumed, so it sits out a limit that is set by the minute.
+_MEASURING_PAUSE_SECONDS = 65
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +39,24 @@ class ModelCache:
         self._samples = samples
 
     def fetch(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
-        """A prepared model. With no `revision`, any cached one serves, so no network is needed."""
+        """A prepared model. With no `revision`, the pinned one serves, else any that is cached."""
         if revision is None and Path(name).is_dir():
-            revision = _fingerprint(Path(name))
+            revision = folder_revision(Path(name))
+        if revision is not None or name not in PINNED:
+            return self._fetch_revision(kind, name, revision)
+        try:
+            return self._fetch_revision(kind, name, PINNED[name])
+        except (Unavailable, OSError) as error:
+            # A host with no network may have been prepared before the model was pinned.
+            homes = self._home(kind, f"{name} {_RERANKER_RECIPE}"), self._home(kind, name)
+            if not (other := _newest(homes[0], None) or _newest(homes[1], None)):
+                raise
+            log.warning("Revision %s serves in place of the pinned one: %s", other[0].name, error)
+            return other
+
+    def _fetch_revision(
+        self, kind: Kind, name: str, revision: str | None
+    ) -> tuple[Path, ModelCard]:
         if kind == "reranker" and self._runtime == "openvino":
             return self._fetch_converted_reranker(name, revision)
         return self._fetch(kind, name, revision, self._home(kind, name))
@@ -62,7 +80,8 @@ class ModelCache:
                 )
                 note_languages(card, load_tokenizer(folder), self._samples())
                 if kind == "embedder":
-                    note_scale(RemoteEmbedder(remote, card), self._samples())
+                    embedder = RemoteEmbedder(remote, card, _MEASURING_PAUSE_SECONDS)
+                    note_scale(embedder, self._samples())
                 (folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
         return folder, ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
 
@@ -100,7 +119,7 @@ class ModelCache:
     def _prepare(
         self, kind: Kind, name: str, revision: str | None, home: Path
     ) -> tuple[Path, ModelCard]:
-        if Path(name).is_dir() and _fingerprint(Path(name)) != revision:
+        if Path(name).is_dir() and not is_revision_of(Path(name), revision):
             raise _unavailable(name, "the folder has changed since the collection was embedded")
         log.info("Preparing %s. This happens once, and takes about a minute.", name)
         with tempfile.TemporaryDirectory(dir=home, prefix=".") as scratch:
@@ -127,6 +146,12 @@ class ModelCache:
             folder.rename(home / card.revision)
         if card.runtime != self._runtime:
             log.warning("%s did not convert faithfully, so it runs on %s.", name, card.runtime)
+        if kind == "embedder" and Path(name).is_dir() and not card.query_prompt:
+            log.warning(
+                "%s gets no prompts. If it was trained with some, put them under `prompts` in its "
+                "config_sentence_transformers.json.",
+                name,
+            )
         return home / card.revision, card
 
 
@@ -153,13 +178,3 @@ def _tokenizer_file(name: str) -> Path:
 
 def _unavailable(name: str, cause: str) -> Unavailable:
     return Unavailable(f"the model {name} cannot be loaded: {cause}", code="model_unavailable")
-
-
-def _fingerprint(folder: Path) -> str:
-    """The revision of a model that lives in a folder: a hash of its weights and settings."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in (".safetensors", ".bin", ".json") and path.is_file():
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:40]

@@ -10,11 +10,10 @@ import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from twinrank.models.base import PAIR_TOKENS, Embedder, Floats, ModelCard
+from twinrank.models.revisions import E5_PROMPTS, takes_e5_prompts
 
 _MOST_TOKENS = 1024
 _BATCH = 32
-# These models need prompts, but do not ship them.
-_E5_PROMPTS = {"query": "query: ", "document": "passage: "}
 
 
 def _options(name: str, revision: str | None, device: str | None) -> dict[str, Any]:
@@ -26,7 +25,7 @@ def _options(name: str, revision: str | None, device: str | None) -> dict[str, A
 
 
 def load_encoder(name: str, revision: str | None, device: str | None = None) -> Any:
-    prompts = _E5_PROMPTS if name.startswith("intfloat/") and "e5-" in name else None
+    prompts = dict(E5_PROMPTS) if takes_e5_prompts(name, revision) else None
     model = SentenceTransformer(name, prompts=prompts, **_options(name, revision, device))
     model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
     return model
