@@ -1,52 +1,79 @@
 """Runs the file readers in a process of their own, so that no file can take the server down."""
 
+import faulthandler
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from pathlib import Path
 
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import ReadOptions
 from twinrank.ingest.readers import read_file
 from twinrank.ingest.readers.base import Reading, unreadable
+from twinrank.load import allowance
+
+_CHECK_SECONDS = 0.1
 
 
 class Sandbox:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: ProcessPoolExecutor | None = None
+        self._process_id = 0
 
     def read(self, name: str, data: bytes, options: ReadOptions) -> Reading:
-        with self._lock:
-            self._process = self._process or ProcessPoolExecutor(
-                1, multiprocessing.get_context("spawn"), _confine
-            )
-            seconds, start = limits.PARSING_SECONDS, time.monotonic()
-            try:
-                outcome = self._process.submit(_read, name, data, options, seconds).result()
-            except BrokenProcessPool:
-                self.close()
-                outcome = "damaged", "it is damaged or too large, and its reader crashed"
-                if time.monotonic() - start >= seconds:
-                    outcome = "too_large", f"it is too large: reading it took over {seconds} s"
+        while not self._lock.acquire(timeout=_CHECK_SECONDS):
+            allowance().check()
+        seconds, start = limits.PARSING_SECONDS, time.monotonic()
+        try:
+            outcome = self._read(name, data, options, seconds)
+        except BrokenProcessPool:
+            self.close()
+            outcome = "damaged", "it is damaged or too large, and its reader crashed"
+            if time.monotonic() - start >= seconds:
+                outcome = "too_large", f"it is too large: reading it took over {seconds} s"
+        finally:
+            self._lock.release()
         if isinstance(outcome, Reading):
             return outcome
         raise unreadable(*outcome)
 
     def close(self) -> None:
-        if self._process:
-            self._process.shutdown()
+        if process := self._process:
             self._process = None
+            process.shutdown()
+
+    def _read(
+        self, name: str, data: bytes, options: ReadOptions, seconds: float
+    ) -> Reading | tuple[str, str]:
+        allowance().check()
+        if (process := self._process) is None:
+            process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine)
+            self._process = process
+            self._process_id = process.submit(os.getpid).result()
+        reading = process.submit(_read, name, data, options, seconds)
+        try:
+            while not wait([reading], _CHECK_SECONDS).done:
+                allowance().check()
+        finally:
+            if not reading.done():
+                with suppress(OSError):
+                    os.kill(self._process_id, signal.SIGTERM)
+                self.close()
+        return reading.result()
 
 
 def _confine() -> None:
-    if sys.platform == "linux":  # macOS does not enforce it.
+    if sys.platform == "linux":  # macOS does not enforce it, and Windows lacks the module.
+        import resource
+
         resource.setrlimit(resource.RLIMIT_DATA, (limits.PARSING_BYTES,) * 2)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -61,15 +88,16 @@ def _confine() -> None:
 def _read(
     name: str, data: bytes, options: ReadOptions, seconds: float
 ) -> Reading | tuple[str, str]:
-    # The alarm's default action ends the process, even inside native code.
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        return read_file(name, data, options)
-    except InvalidRequest as error:
-        return error.code, error.detail
-    except MemoryError:
-        return "too_large", "it is too large: reading it ran out of memory"
-    except BaseException as error:
-        return "damaged", f"it is damaged ({type(error).__name__}: {str(error)[:100]})"
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+    with Path(os.devnull).open("w") as nowhere:
+        # This watchdog ends the process even inside native code, on every platform.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        try:
+            return read_file(name, data, options)
+        except InvalidRequest as error:
+            return error.code, error.detail
+        except MemoryError:
+            return "too_large", "it is too large: reading it ran out of memory"
+        except BaseException as error:
+            return "damaged", f"it is damaged ({type(error).__name__}: {str(error)[:100]})"
+        finally:
+            faulthandler.cancel_dump_traceback_later()
