@@ -149,7 +149,7 @@ class ModelCache:
         if kind == "embedder" and Path(name).is_dir() and not card.query_prompt:
             log.warning(
                 "%s gets no prompts. If it was trained with some, put them under `prompts` in its "
-                "config_sentence_transformers.json.",
+                "config_sentence_transformers.json, and reindex.",
                 name,
             )
         return home / card.revision, card
