@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from contextvars import copy_context
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -92,11 +91,11 @@ def embed(api):
     card = ModelCard(name="m", revision="r", runtime="remote", max_tokens=64, inputs=[])
     embedder = RemoteEmbedder(RemoteModel(url=api.url, model="m", api="openai"), card)
 
-    def run(texts, allowance):
-        load.grant(allowance)
-        return [str(round(y / x)) for x, y in embedder.embed_passages(texts)]
+    def run(texts, allowance=None):
+        with load.Work().doing(allowance or Skipping(api)):
+            return [str(round(y / x)) for x, y in embedder.embed_passages(texts)]
 
-    return lambda texts, allowance=None: copy_context().run(run, texts, allowance or Skipping(api))
+    return run
 
 
 @pytest.mark.parametrize("limit", [600, 20])

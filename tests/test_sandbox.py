@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from contextvars import copy_context
 
 import pytest
 
@@ -42,10 +41,8 @@ class Leaving(load.Allowance):
 
 def test_abandoned_work_stops_its_reader():
     with closing(Sandbox()) as sandbox:
-        context = copy_context()
-        context.run(load.grant, Leaving())
-        with pytest.raises(Conflict):
-            context.run(sandbox.read, "a.md", Endless(), ReadOptions())
+        with load.Work().doing(Leaving()), pytest.raises(Conflict):
+            sandbox.read("a.md", Endless(), ReadOptions())
         assert "Fine" in str(sandbox.read("a.md", b"Fine", ReadOptions()))
 
 
