@@ -35,6 +35,7 @@ from twinrank.api.edge import Edge
 from twinrank.api.gate import DOCS_ASSETS, Gate
 from twinrank.api.guards import BEARER
 from twinrank.api.mcp import create_mcp_app
+from twinrank.api.mcp_gate import McpGate
 from twinrank.models.workers import usable_cores
 from twinrank.service import Service
 
@@ -104,6 +105,7 @@ def create_app(service: Service) -> ASGIApp:
         is_cpu_bound=not (settings.remote_embedder or settings.remote_reranker),
     )
     app.add_middleware(Gate, keys=service.keys)
+    app.add_middleware(McpGate, settings=settings)
     problems.install(app)
     console.install(app)
     return Edge(app, settings, service.metrics)
