@@ -14,7 +14,7 @@ from twinrank.service import Service
 from twinrank.settings import Settings
 
 # Requests have this long to finish, and then a moment to give up.
-_FINISH_SECONDS, _DRAIN_SECONDS = 25, 26
+_FINISH_SECONDS, _DRAIN_SECONDS = 20, 23
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 

@@ -23,7 +23,7 @@ from twinrank.settings import Settings
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")]
 
-_STOP_SECONDS = 28.5
+_STOP_SECONDS = 28
 _EXAMPLE_QUERY = "why does my long-running report keep failing"
 
 
