@@ -3,8 +3,9 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,18 @@ from tokenizers import Tokenizer
 
 from twinrank.domain.documents import Document
 from twinrank.domain.passages import PAGE_BREAK, Passage
+from twinrank.load import allowance
 from twinrank.text.outline import Outline, outline_of
 
 _WORD_START = re.compile(r"(?<=\s)\S")
 _SENTENCE_START = re.compile(r"(?<=[.!?؟])\s|(?<=[。！？])")  # noqa: RUF001
 # A tokenizer may take any length of unknown text as one token; count it by characters then.
 _LONGEST_TOKEN = 32
+# A tokenizer takes hundreds of bytes for each token, so it gets a window at a time. With the margin
+# on both sides, the tokens at a window's edge are those of the whole text.
+_WINDOW, _MARGIN = 32_768, 512
+_FILLED_PAGE = re.compile(rf"\S[^{PAGE_BREAK}]*")
+_SPARE_PAGES, _PAGE_CHARACTERS = 64, 128
 
 
 class _Cut(IntEnum):
@@ -39,7 +46,13 @@ def context_tokens(max_tokens: int) -> int:
 
 
 def _by_page(spans: Iterator[tuple[int, int]], text: str) -> Iterator[tuple[int, int]]:
-    """No passage runs over the end of a page, so the page that it cites is the right one."""
+    """No passage runs over the end of a page, so the page that it cites is the right one.
+
+    But pages of a few characters each would make more passages than the text is worth.
+    """
+    if sum(1 for _ in _FILLED_PAGE.finditer(text)) > _SPARE_PAGES + len(text) // _PAGE_CHARACTERS:
+        yield from spans
+        return
     for start, end in spans:
         while (page_end := text.find(PAGE_BREAK, start, end)) >= 0:
             yield start, (start := page_end + 1)
@@ -58,7 +71,9 @@ class Chunker:
         outline = outline_of(text)
         repeats: Counter[str] = Counter()
         passages = []
+        context, work = lru_cache(1)(self._context), allowance()
         for cut_start, cut_end in _by_page(self._spans(text, outline), text):
+            work.check()
             piece = text[cut_start:cut_end]
             if not (content := piece.strip()):
                 continue
@@ -72,7 +87,7 @@ class Chunker:
                     start=start,
                     end=start + len(content),
                     section=section,
-                    context=self._context(document.title, section, outline.table_header_at(start)),
+                    context=context(document.title, section, outline.table_header_at(start)),
                 )
             )
         return passages
@@ -94,13 +109,14 @@ class Chunker:
         offsets = starts.copy()
         strengths = np.full(len(starts), _Cut.LAST_RESORT, dtype=np.int8)
 
-        def mark(places: Sequence[int], strength: int) -> None:
+        def mark(where: Iterable[int], strength: int) -> None:
+            places = np.fromiter(where, np.int64)
             tokens = starts.searchsorted(places)
             offsets[tokens], strengths[tokens] = places, strength
 
-        mark([match.start() - 1 for match in _WORD_START.finditer(text)], _Cut.WORD)
+        mark((match.start() - 1 for match in _WORD_START.finditer(text)), _Cut.WORD)
         mark(outline.lines, _Cut.LINE)
-        mark([match.start() for match in _SENTENCE_START.finditer(text)], _Cut.SENTENCE)
+        mark((match.start() for match in _SENTENCE_START.finditer(text)), _Cut.SENTENCE)
         mark(outline.nested_blocks, _Cut.NESTED_BLOCK)
         mark(outline.blocks, _Cut.BLOCK)
         for start, end in outline.indivisible:
@@ -114,18 +130,28 @@ class Chunker:
                 max=_Cut.LAST_RESORT
             )
             strengths[first] = _Cut.TITLE + 1 - heading.level
-        mark([match.start() for match in re.finditer(PAGE_BREAK, text)], _Cut.TITLE + 1)
+        mark((match.start() for match in re.finditer(PAGE_BREAK, text)), _Cut.TITLE + 1)
         return offsets, strengths
 
     def _token_starts(self, text: str) -> NDArray[np.int64]:
-        # The batch call releases the GIL, so a long document does not hold up searches.
-        [encoding] = self._tokenizer.encode_batch([text], add_special_tokens=False)
-        starts = np.array([0, *(start for start, _ in encoding.offsets[1:]), len(text)])
+        starts = np.concatenate([np.zeros(0, np.int64), *self._starts_by_window(text)])
+        starts = np.concatenate([[0], starts[1:], [len(text)]])
         fillers = [
             np.arange(starts[gap] + _LONGEST_TOKEN, starts[gap + 1], _LONGEST_TOKEN)
             for gap in np.flatnonzero(np.diff(starts) > _LONGEST_TOKEN)
         ]
         return np.sort(np.concatenate([starts, *fillers]))
+
+    def _starts_by_window(self, text: str) -> Iterator[NDArray[np.int64]]:
+        for first in range(0, len(text), _WINDOW):
+            allowance().check()
+            lead, last = max(first - _MARGIN, 0), first + _WINDOW
+            # The batch call releases the GIL, so a long document does not hold up searches.
+            [encoding] = self._tokenizer.encode_batch(
+                [text[lead : last + _MARGIN]], add_special_tokens=False
+            )
+            starts = np.fromiter((start for start, _ in encoding.offsets), np.int64) + lead
+            yield starts[(starts >= first) & ((starts < last) | (last >= len(text)))]
 
     def _context(self, title: str, section: tuple[str, ...], table_header: str) -> str:
         room = context_tokens(self._max_tokens)

@@ -1,15 +1,13 @@
 """The block structure of a Markdown text, as character offsets."""
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
-from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
+from twinrank.text.blocks import line_starts, visit_blocks
 from twinrank.text.markup import plain_text
 
-_LINE_END = re.compile(r"\r\n?|\n")
-_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LONGEST_HEADING = 200
 
 
@@ -53,17 +51,26 @@ class Outline:
 
 
 def outline_of(text: str) -> Outline:
-    lines = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text), len(text)]
+    lines = line_starts(text)
     outline = Outline(lines)
     above: list[Heading] = []
-    tokens = _PARSER.parse(text)
-    for index, token in enumerate(tokens):
+    opened: tuple[int, int, int] | None = None
+
+    def visit(token: Token) -> None:
+        nonlocal opened
+        if opened:
+            start, end, level = opened
+            above[:] = [heading for heading in above if heading.level < level]
+            name = plain_text(token.content)[:_LONGEST_HEADING]
+            above.append(Heading(start, end, level, (*(above[-1].path if above else ()), name)))
+            outline.headings.append(above[-1])
+            opened = None
         if token.map is None or token.type == "inline":
-            continue
+            return
         first_line = token.map[0]
         start, end = lines[first_line], lines[token.map[1]]
         (outline.nested_blocks if token.level else outline.blocks).append(start)
-        if token.type in ("fence", "code_block", "tr_open"):
+        if token.type in ("fence", "code_block", "tr"):
             outline.indivisible.append((start, end))
         elif token.type == "paragraph_open":
             outline.paragraphs.append((start, end))
@@ -71,9 +78,7 @@ def outline_of(text: str) -> Outline:
             header = plain_text(text[start : lines[first_line + 1]])
             outline.tables.append(Table(lines[first_line + 1], end, header))
         elif token.type == "heading_open" and not token.level:
-            level = int(token.tag[1])
-            above = [heading for heading in above if heading.level < level]
-            name = plain_text(tokens[index + 1].content)[:_LONGEST_HEADING]
-            above.append(Heading(start, end, level, (*(above[-1].path if above else ()), name)))
-            outline.headings.append(above[-1])
+            opened = start, end, int(token.tag[1])
+
+    visit_blocks(text, visit, tables=True)
     return outline
