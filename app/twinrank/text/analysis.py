@@ -11,6 +11,7 @@ import Stemmer
 from icu4py.breakers import WordBreaker
 
 from twinrank.text.languages import stemmer_name
+from twinrank.text.normal_forms import normalize
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
@@ -31,7 +32,7 @@ def words(text: str) -> list[str]:
     """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary."""
     if text.isascii() and "'" not in text:
         return [run[:_LONGEST_WORD] for run in _ASCII_WORD.findall(text.lower())]
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    text = _INVISIBLE.sub("", normalize("NFKC", text)).casefold()
     runs = _WORD.findall(_POSSESSIVE.sub("", text))
     return [word[:_LONGEST_WORD] for run in runs for word in _segmented(run)]
 

@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
-from selectolax.lexbor import LexborHTMLParser
+from markdown_it.token import Token
 
+from twinrank.domain import limits
+from twinrank.text.blocks import line_starts, visit_blocks
+from twinrank.text.html_parsing import parse_html
+from twinrank.text.sizes import too_large
 from twinrank.text.styling import hidden_nodes, is_local_path
 
 _COMMENTS = {
@@ -42,7 +45,7 @@ _OPENERS = "|".join(f"(?P<closer{n}>{opener})" for n, opener in enumerate(_COMME
 _DEFINITION = r"\[(?:(?://|comment)\]:|[^\[\]]{1,999}\]:[ \t]*(?:#|<>)(?![^\s(\"']))"
 _DEFINITION_REST = re.compile(
     r"(?:[^\n(\"]{0,10}\n?[ \t]{0,8}"
-    r"(?:\((?:[^\n()]|\n(?![ \t]*\n))*\)|\"(?:[^\n\"]|\n(?![ \t]*\n))*\"))?[^\n]*"
+    r"(?:\((?:[^\n()]|\n(?![ \t]*\n))*+\)|\"(?:[^\n\"]|\n(?![ \t]*\n))*+\"))?[^\n]*"
 )
 _TOKEN = re.compile(
     r"(?=[\\`<{%\[!:])(?:\\[^\n]|(?P<ticks>`+)"
@@ -59,18 +62,16 @@ _MAY_HIDE = re.compile("hidden|style|class|color", re.IGNORECASE)
 _ALT = re.compile(r"""\s(?:alt|title)\s*=\s*(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
 _JSX_STYLE = re.compile(r"style=\{\{([^{}]*)\}\}")
 _TICKS_OR_GAP = re.compile(r"`+|\n(?=[ \t>]*(?:\r?\n|<!--|#{1,6} |[-*+] |\d+\. |\|))")
-_LINE_END = re.compile(r"\r\n?|\n")
 _LINE_PREFIX = re.compile(r"[ \t>]*(?:[-*+] |\d+\. )?")
 _BLANK_REST = re.compile(r"[ \t]*(?:\r?\n|\Z)")
-_BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
+_BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*+")
 # In MkDocs and MDX, what is indented under one of these is Markdown and not code.
 _CONTAINER = re.compile(r"!!!|\?\?\?|===|:::|<[a-zA-Z]|\{[%{]")
 _OFTEN_UNCLOSED = ("div", "p", "span", "li", "img")
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
 _NESTING = 4
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Cut:
     start: int
     end: int
@@ -107,6 +108,8 @@ def unseen_parts(text: str) -> list[Cut]:
                 cuts.append(Cut(*token.span("alt"), "file paths"))
         elif token["tag"]:
             tags.append(token)
+            if len(tags) > limits.MARKDOWN_TAGS:
+                raise too_large(f"over {limits.MARKDOWN_TAGS:,} HTML tags in one text; split it")
             cuts += [
                 Cut(*alt.span(), "file paths")
                 for alt in _ALT.finditer(text, *token.span())
@@ -125,7 +128,7 @@ def unseen_parts(text: str) -> list[Cut]:
 
 def _tokens(text: str) -> Iterator[tuple[re.Match[str], int]]:
     """The comments, images and tags outside code, each with its end."""
-    lines = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text)]
+    lines = line_starts(text)
     blocks = [(lines[first], lines[last]) for first, last in _code_lines(text)]
     spans = _code_span_ends(text)
     unclosed: set[int] = set()
@@ -162,18 +165,24 @@ def _tokens(text: str) -> Iterator[tuple[re.Match[str], int]]:
                 unclosed.add(kind)
 
 
-def _code_lines(text: str, nesting: int = _NESTING) -> Iterator[tuple[int, int]]:
+def _code_lines(text: str, nesting: int = _NESTING) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
     above = ""
-    for token in _BLOCKS.parse(text):
+
+    def visit(token: Token) -> None:
+        nonlocal above
         if token.map is None:
-            continue
+            return
         first, last = token.map
         if token.type == "code_block" and nesting and _CONTAINER.match(above):
-            yield from ((first + a, first + b) for a, b in _code_lines(token.content, nesting - 1))
+            found.extend((first + a, first + b) for a, b in _code_lines(token.content, nesting - 1))
         elif token.type in ("fence", "code_block"):
-            yield first, last
+            found.append((first, last))
         if token.content:
             above = token.content.lstrip()
+
+    visit_blocks(text, visit, tables=False)
+    return found
 
 
 def _code_span_ends(text: str) -> dict[int, int]:
@@ -212,7 +221,7 @@ def _hidden_html(text: str, tags: list[re.Match[str]]) -> Iterator[Cut]:
             elif element == "style":
                 skeleton.append(text[tag.end() : tags[closers[number]].start()])
     end = 0
-    for node in hidden_nodes(LexborHTMLParser("".join(skeleton)), is_fragment=True):
+    for node in hidden_nodes(parse_html("".join(skeleton)), is_fragment=True):
         number = int(node.attributes.get("data-tag") or -1) if node.is_element_node else -1
         if number < 0 or (tag := tags[number]).start() < end:
             continue

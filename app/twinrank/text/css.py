@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 import tinycss2
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from twinrank.text.sizes import too_large
+
 CLASS_OR_ID = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
+# Each search visits every element of the page.
+_MOST_VISITS = 100_000_000
 
 
 class Style(dict[str, str]):
@@ -30,6 +34,7 @@ class Rule(NamedTuple):
 class Styles:
     def __init__(self, page: LexborHTMLParser) -> None:
         self.page = page
+        self._searches = 0
         self.inline = [(n, _declarations(n.attributes["style"] or "")) for n in page.css("[style]")]
         self.rules = [
             rule
@@ -45,10 +50,17 @@ class Styles:
             names = CLASS_OR_ID.findall(selector)
             if names == [selector] or not all(name in self.named for name in names):
                 return self.named.get(selector, [])
+        self._searches += 1
+        if self._searches * self._elements > _MOST_VISITS:
+            raise too_large("too many style rules for so many elements; remove its style sheets")
         try:
             return self.page.css(selector)
         except SelectolaxError:
             return None
+
+    @cached_property
+    def _elements(self) -> int:
+        return sum(1 for _ in self.page.root.traverse()) if self.page.root else 0
 
     @cached_property
     def named(self) -> dict[str, list[LexborNode]]:

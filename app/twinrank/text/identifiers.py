@@ -1,9 +1,10 @@
 """Error codes, SKUs, versions and SNAKE_CASE names: text that only an exact match answers."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from twinrank.text.normal_forms import normalize
 
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.]+[A-Za-z0-9]+)*")
 _HAS_MARK = re.compile(r"[0-9_]").search
@@ -67,7 +68,7 @@ def _key(word: str) -> str:
 
 
 def _normalised(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_DASHES)
+    return text if text.isascii() else normalize("NFKC", text).translate(_DASHES)
 
 
 def identifier_keys(text: str) -> set[str]:

@@ -2,19 +2,21 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from pathlib import PurePosixPath
 from typing import Any
-from unicodedata import normalize
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.shapes import most_repeated
 from twinrank.text.decoding import decode
+from twinrank.text.normal_forms import normalize
 from twinrank.text.office import check_package
+from twinrank.text.sizes import check_yield, too_large
 from twinrank.text.workbook_visibility import Unseen, unseen_by_sheet
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -41,6 +43,31 @@ class Record:
     """What is left to see of each cell whose format hides all or some of it."""
     failed: frozenset[str] = frozenset()
     """The columns whose formula has no result."""
+
+
+class _Tally:
+    """What a file's sheets hold so far, which is refused as soon as it is too much."""
+
+    def __init__(self) -> None:
+        self._rows = self._cells = self._characters = 0
+
+    def add_cells(self, count: int) -> None:
+        self._cells += count
+        if self._cells > limits.SHEET_CELLS:
+            raise too_large(
+                f"over {limits.SHEET_CELLS:,} cells, with the empty ones between them; "
+                "delete stray cells, or split the file"
+            )
+
+    def kept(self, row: Row) -> Row:
+        """An empty row keeps its place, but not its cells."""
+        if row.count("") == len(row):
+            return ()
+        self._rows += 1
+        self._characters += sum(len(cell) for cell in row if isinstance(cell, str))
+        # Titles and headers are no documents.
+        check_yield(self._rows - _ROWS_ABOVE_HEADER, self._characters)
+        return row
 
 
 def column_key(name: object) -> str:
@@ -95,6 +122,8 @@ def _tables(
     names = set(map(column_key, rows[first]))
     filled = [sum(_value(cell) != "" for cell in row) for row in rows]
     for number in range(first + 1, len(rows)):
+        if not filled[number]:
+            continue
         # A row that holds a sentence is data, even if its other cells say "Content" or "Subject".
         if any(map(_is_sentence, rows[number])) and filled[number - 1] > 1:
             continue
@@ -122,13 +151,21 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
     try:
-        return list(reader)
+        return _counted(reader)
     except csv.Error as error:
         if delimiter == "\t":  # In plain TSV a quote is just a character.
-            return list(
+            return _counted(
                 csv.reader(io.StringIO(text, newline=""), delimiter="\t", quoting=csv.QUOTE_NONE)
             )
         raise InvalidRequest(f"line {reader.line_num}: {error}; check its quotes") from None
+
+
+def _counted(lines: Iterable[Row]) -> list[Row]:
+    tally, rows = _Tally(), []
+    for line in lines:
+        rows.append(tally.kept(line))
+        tally.add_cells(len(rows[-1]) or 1)
+    return rows
 
 
 def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, Unseen]]:
@@ -137,16 +174,19 @@ def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, Unseen]]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         shown = (m.name for m in workbook.sheets_metadata if m.visible == SheetVisibleEnum.Visible)
         sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in shown)
-        unseen = unseen_by_sheet(data)
-        return {sheet.name: _unmerged(sheet, unseen[sheet.name]) for sheet in sheets}, unseen
+        unseen, tally = unseen_by_sheet(data), _Tally()
+        return {each.name: _unmerged(each, unseen[each.name], tally) for each in sheets}, unseen
     except CalamineError as error:
         raise InvalidRequest(f"it is damaged ({error})", code="damaged") from None
 
 
-def _unmerged(sheet: CalamineSheet, unseen: Unseen) -> list[Row]:
+def _unmerged(sheet: CalamineSheet, unseen: Unseen, tally: _Tally) -> list[Row]:
     """A cell merged down several rows holds for each of them, as an access rule must."""
+    if sheet.end:
+        tally.add_cells((sheet.end[0] + 1) * (sheet.end[1] + 1))
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        tally.add_cells(max(min(bottom, len(rows)) - top, 0))
         for number, row in enumerate(rows[top + 1 : bottom + 1], top + 1):
             if left < len(row):
                 row[left] = rows[top][left]
@@ -154,16 +194,15 @@ def _unmerged(sheet: CalamineSheet, unseen: Unseen) -> list[Row]:
                     unseen.cells[number, left] = unseen.cells[top, left]
                 if (top, left) in unseen.failed:
                     unseen.failed.add((number, left))
-    return list(rows)
+    return list(map(tally.kept, rows))
 
 
 def _records(sheet: str, rows: Sequence[Row], table: range, hidden: Unseen) -> Iterator[Record]:
     names = [str(_value(name)) for name in rows[table[0]]]
     hidden_columns = frozenset(name for n, name in enumerate(names) if name and n in hidden.columns)
     header = tuple(filter(None, names))
-    keys = list(map(column_key, header))
-    if repeated := next((key for key in keys if keys.count(key) > 1), None):
-        raise InvalidRequest(f"{sheet}has two columns named {repeated!r}; rename one")
+    if repeated := most_repeated(filter(None, map(column_key, header))):
+        raise InvalidRequest(f"{sheet}has two columns named {repeated[0]!r}; rename one")
     for index in table[1:]:
         number, values = index + 1, list(map(_value, rows[index]))
         if any(value != "" for value in values[len(names) :]):
@@ -174,7 +213,7 @@ def _records(sheet: str, rows: Sequence[Row], table: range, hidden: Unseen) -> I
             name: value for name, value in zip(names, values, strict=False) if name and value != ""
         }
         if cells and tuple(cells.values()) != header:
-            places = [(name, (index, n)) for n, name in enumerate(names) if name]
+            places = [(name, (index, n)) for n, name in enumerate(names[: len(values)]) if name]
             yield Record(
                 f"{sheet}row {number}",
                 cells,

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from twinrank.domain.documents import Document
+from twinrank.domain.passages import Passage
 from twinrank.index.builder import Builder
 from twinrank.index.snapshot import Snapshot
 from twinrank.index.sparse import SparseIndex
@@ -20,8 +23,21 @@ from twinrank.store.documents import Chunked, Stored
 
 Transaction = Callable[[], AbstractContextManager[sa.Connection]]
 
-_PAGE_DOCUMENTS = 100
+_PAGE_DOCUMENTS = 32
 _EMBED_AT_ONCE = 16
+
+
+class _Cut(NamedTuple):
+    """How a document is cut anew. Its text stays in the store."""
+
+    wording: int
+    passages: list[Passage]
+    hashes: list[bytes]
+    language: str
+
+
+def _wording(document: Document) -> int:
+    return hash((document.title, document.text))
 
 
 class Staging:
@@ -33,7 +49,7 @@ class Staging:
         self._collection, self._target, self._preparer = collection, target, preparer
         current = collection.generation
         self.recuts = (target.max_tokens, target.language) != (current.max_tokens, current.language)
-        self._recut: dict[str, Chunked] = {}
+        self._recut: dict[str, _Cut] = {}
         self._sequence = 0
         self._seen = collection.position
 
@@ -59,7 +75,10 @@ class Staging:
                 page = [self._preparer.chunk(each.document) for each in page]
                 for document_id in ids:
                     self._recut.pop(document_id, None)
-                self._recut |= {each.document.id: each for each in page}
+                for each in page:
+                    self._recut[each.document.id] = _Cut(
+                        _wording(each.document), each.passages, each.hashes, each.language
+                    )
             self._embed(page, read, write, partial(on_progress, share))
         self._sequence = head
         return len(changed)
@@ -71,7 +90,8 @@ class Staging:
             return nullcontext(connection)
 
         self.advance(same, same, lambda *_: None)
-        for page in slices(list(self._recut.values())):
+        for ids in slices(list(self._recut), _PAGE_DOCUMENTS):
+            page = self._staged(connection, ids)
             # A vector goes when its text leaves the collection, even if a new passage shares it.
             self._embed(page, same, same, lambda _: None)
             documents.put(connection, self._collection, page, actor, recut=True)
@@ -97,13 +117,21 @@ class Staging:
         self._seen = now.position
         return now
 
+    def _staged(self, connection: sa.Connection, ids: Sequence[str]) -> list[Chunked]:
+        """The stored documents, with their new passages if these were cut from the same text."""
+        return [
+            Chunked(each.document, cut.passages, cut.hashes, cut.language)
+            if (cut := self._recut.get(key)) and cut.wording == _wording(each.document)
+            else each
+            for key, each in documents.load(connection, self._collection, ids).items()
+        ]
+
     def _pages(self, connection: sa.Connection) -> Iterator[list[Stored]]:
         row = 0
         for ids in slices(
             documents.changed_since(connection, self._collection, 0), _PAGE_DOCUMENTS
         ):
-            loaded = documents.load(connection, self._collection, ids)
-            staged = [self._recut.get(key, each) for key, each in loaded.items()]
+            staged = self._staged(connection, ids)
             known = vectors.existing(
                 connection, self._target.id, {h for each in staged for h in each.hashes}
             )

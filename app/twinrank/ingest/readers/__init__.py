@@ -3,12 +3,15 @@
 import importlib
 from collections.abc import Callable
 
+from pydantic_core import to_json
+
 from twinrank.domain.documents import Document
 from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
 from twinrank.domain.shapes import most_repeated
 from twinrank.ingest.readers.base import File, Reading, Withheld, unreadable
 from twinrank.ingest.readers.cascade import cascaded_reason
 from twinrank.ingest.readers.markers import drafts_folder
+from twinrank.text.sizes import check_yield
 
 # By module, so that reading Markdown loads no PDF engine.
 _MODULES = {
@@ -47,6 +50,8 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
         reading.withheld = [each for each in reading.withheld if each.document.id not in published]
         reading.omitted.add("unpublished versions")
     if options.metadata:
+        count = len(reading.documents)
+        check_yield(count, reading.size + count * len(to_json(options.metadata)))
         reading.documents = [
             Document.checked(**dict(each) | {"metadata": options.metadata | each.metadata})
             for each in reading.documents

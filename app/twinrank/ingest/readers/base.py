@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import ReadingKind, ReadOptions
+from twinrank.text.sizes import check_yield
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class Reading:
     """For a page of an export: its `articles`, the export's `total`, and whether `more` follow."""
     withholds_folder: str | None = None
     """Why no file in this file's folder, or below it, is meant for readers."""
+    size: int = 0
+    """The bytes of the documents that were counted."""
+
+    def count(self, document: Document) -> None:
+        """Call it before adding a document. A small file can stand for a great deal of text."""
+        self.size += len(document.model_dump_json(exclude_defaults=True).encode())
+        check_yield(len(self.documents) + len(self.withheld) + 1, self.size)
 
 
 def unreadable(code: str, cause: str) -> InvalidRequest:

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
-from unicodedata import normalize
 
 from twinrank.ingest.readers.base import File, Reading, unreadable
 from twinrank.ingest.readers.fields import add_document
 from twinrank.ingest.readers.front_matter import markers_in_text, opens_front_matter
 from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.comments import visible_markdown
+from twinrank.text.normal_forms import normalize
 from twinrank.text.sheets import column_key
 
 _USUAL = {

@@ -28,6 +28,7 @@ def add_document(
     undated = {k: v for k, v in values.items() if _field(k) not in ("valid_from", "valid_until")}
     if markers.withheld:
         document = document_from(undated | markers.validity, {"text": "", **defaults})
+        reading.count(document)
         reading.withheld.append(Withheld(document, markers.withheld))
         return
     document = document_from(undated | markers.validity, defaults)
@@ -57,6 +58,7 @@ def add_document(
         and suffix_of(original := document.translation_of or "") in SUFFIXES
     ):
         document = document.model_copy(update={"translation_of": original.rpartition(".")[0]})
+    reading.count(document)
     reading.documents.append(document)
 
 

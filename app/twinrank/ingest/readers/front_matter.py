@@ -4,11 +4,13 @@ import json
 import re
 import tomllib
 from datetime import date, time
+from itertools import chain
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from twinrank.domain import limits
 from twinrank.domain.access import RULE_KINDS
@@ -28,6 +30,7 @@ _JSON_OPENING = re.compile(r'\s*(?=\{\s*")')
 _AFTER_JSON = re.compile(r"[ \t]*\n++(?!\s*(?:\{\s*\"|\Z))")
 _LINE_END = re.compile(r"\r\n?")
 _LONGEST_FRONT_MATTER = 512 * limits.KIB
+_ALIAS_GROWTH = 4
 
 _HEAD_LINES = 30
 _LONGEST_LINE = 500
@@ -40,11 +43,22 @@ _NAMED_VALUE = re.compile(
 _PRINCIPALS = re.compile(r"\{.*|\[[^\]]*\]?|(?:- )?[a-z]+:[\w@.-]+(?:[,;] ?\S+)*")
 
 
-class _DatesAsText(SafeConstructor):
-    """Metadata is JSON, where a date is the text that spells it."""
+class _Constructor(SafeConstructor):
+    def construct_document(self, node: Node) -> Any:
+        """Aliases of aliases can stand for billions of values, so they are counted first."""
+        room, waiting = limits.METADATA_BYTES + _ALIAS_GROWTH * node.end_mark.index, [node]
+        while waiting:
+            each = waiting.pop()
+            room -= len(each.value)
+            if room < 0:
+                raise ValueError("its aliases repeat too much; write the values out")
+            if not isinstance(each, ScalarNode):
+                waiting += chain(*each.value) if isinstance(each, MappingNode) else each.value
+        return super().construct_document(node)
 
 
-_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+# Metadata is JSON, where a date is the text that spells it.
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
 def opens_front_matter(content: str) -> bool:
@@ -163,7 +177,7 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
         else:
             # YAML 1.2, so `locale: no` is Norwegian; and a key that is given twice is an error.
             yaml = YAML(typ="safe", pure=True)
-            yaml.Constructor = _DatesAsText
+            yaml.Constructor = _Constructor
             values = yaml.load(source) or {}
     except (YAMLError, InvalidRequest, RecursionError, TypeError, ValueError) as error:
         raise _invalid(syntax, error) from None

@@ -10,6 +10,7 @@ from twinrank.ingest.readers.fields import add_document
 from twinrank.ingest.readers.front_matter import page_markers, split_front_matter
 from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.decoding import decode
+from twinrank.text.html_parsing import parse_html
 from twinrank.text.styling import hidden_nodes, is_local_path
 
 _FURNITURE = (
@@ -23,7 +24,7 @@ _OPTIONS = ConversionOptions(extract_metadata=False, compact_tables=True)
 def read(file: File) -> Reading:
     reading = Reading([])
     front_matter, markup = split_front_matter(decode(file.data))
-    page = LexborHTMLParser(markup)
+    page = parse_html(markup)
     # What stands before the first tag may be front matter that lost a line.
     unstored = _meta_tags(page) | page_markers(front_matter, markup.partition("<")[0])
     _clean(page, reading.omitted, is_fragment=not _WHOLE_PAGE.search(markup))
@@ -44,7 +45,7 @@ def read(file: File) -> Reading:
 
 def to_markdown(fragment: str, omitted: set[str]) -> str:
     """What a reader sees of some HTML. The kinds of text left out are added to `omitted`."""
-    page = LexborHTMLParser(fragment)
+    page = parse_html(fragment)
     _clean(page, omitted, is_fragment=True)
     return _markdown(page.body, omitted)
 

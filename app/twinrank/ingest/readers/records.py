@@ -25,7 +25,8 @@ def read(file: File) -> Reading:
         if record.get("access", {}) is None:
             del record["access"]
         if reading.kind == "export":
-            reading.documents.append(document_from(record, {}))
+            reading.count(document := document_from(record, {}))
+            reading.documents.append(document)
         else:
             columns.add(reading, record, columns.fields(record))
 

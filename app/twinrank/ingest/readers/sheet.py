@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from itertools import groupby
 from typing import Any
@@ -44,10 +45,15 @@ def read(file: File) -> Reading:
         rows = _entries(rows, fields)
         masked = [_masked(row, wanted, fields, reading.omitted) for row in rows]
         commas = any(shows_decimal_comma(cell) for row in rows for cell in row.cells.values())
-        for name in header:
+        filled = defaultdict(list)
+        for row in rows:
+            for name in row.cells:
+                filled[name].append(row)
+        for name in filter(filled.__contains__, header):
             if name not in hidden or kind_of(name):
                 is_text = name in fields or column_key(name) in _KEPT_AS_TEXT
-                _type_column(name, rows, is_text, file.options.date_order, commas)
+                _type_column(name, filled[name], is_text, file.options.date_order, commas)
+                _untick(name, filled[name], rows)
         for row, unseen in zip(rows, masked, strict=True):
             if any(fields.get(name) == "text" for name in unseen):
                 continue
@@ -113,16 +119,18 @@ def _masked(
 
 
 def _type_column(
-    name: str, rows: list[Record], is_text: bool, date_order: str | None, has_decimal_commas: bool
+    name: str, filled: list[Record], is_text: bool, date_order: str | None, has_decimal_commas: bool
 ) -> None:
-    filled = [row for row in rows if name in row.cells]
     values: list[Any] = [str(row.cells[name]) for row in filled]
     if not is_text:
         values = typed_column(name, values, date_order, has_decimal_commas)
     for row, value in zip(filled, values, strict=True):
         row.cells[name] = value
-    # Where some rows are ticked as published and none says no, an empty cell says no.
-    if kind_of(name) in ("published", "public") and filled and all(map(truth, values)):
+
+
+def _untick(name: str, filled: list[Record], rows: list[Record]) -> None:
+    """Where some rows are ticked as published and none says no, an empty cell says no."""
+    if kind_of(name) in ("published", "public") and all(truth(row.cells[name]) for row in filled):
         for row in rows:
             row.cells.setdefault(name, False)
 

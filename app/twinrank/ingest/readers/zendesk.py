@@ -51,6 +51,7 @@ def add_article(article: dict[str, Any], reading: Reading) -> None:
             "access": _access(article),
         }
         document = document_from(fields, {})
+        reading.count(document)
         if version.get("draft") and truth(version["draft"]) is not False:
             reading.withheld.append(Withheld(document, "it is a draft"))
         else:

@@ -21,6 +21,35 @@ _AUDIENCE_FIELD = re.compile(
 _EXCERPT_CHARACTERS = 400
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
+
+
+@dataclass(frozen=True)
+class Label:
+    """Which article it is and whom it is for, without its text."""
+
+    id: str
+    title: str
+    original: str
+    language: str
+    audience: dict[str, set[str]]
+    period: tuple[float, float]
+
+    def excerpt(self, text: str) -> Excerpt:
+        return Excerpt(document_id=self.id, title=self.title, text=_shortened(text))
+
+    def shares_audience_with(self, other: "Label") -> bool:
+        """False for translations, and for variants by plan, place, product, reader or period."""
+        if self.original == other.original:
+            return False
+        common = self.audience.keys() & other.audience.keys()
+        if any(self.audience[name].isdisjoint(other.audience[name]) for name in common):
+            return False
+        first, last = zip(self.period, other.period, strict=True)
+        return self.language == other.language and max(first) <= min(last)
+
+
 @dataclass(frozen=True)
 class Article:
     document: Document
@@ -36,22 +65,19 @@ class Article:
     def terms(self) -> list[str]:
         return terms(plain_text(self.document.text), self.language)
 
-    def excerpt(self, text: str) -> Excerpt:
-        shown = text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
-        return Excerpt(document_id=self.document.id, title=self.document.title, text=shown)
-
-    def shares_audience_with(self, other: "Article") -> bool:
-        """False for translations, and for variants by plan, place, product, reader or period."""
-        mine, theirs = self.document, other.document
-        if (mine.translation_of or mine.id) == (theirs.translation_of or theirs.id):
-            return False
-        common = self._audience.keys() & other._audience.keys()
-        if any(self._audience[name].isdisjoint(other._audience[name]) for name in common):
-            return False
-        first, last = zip(self._period, other._period, strict=True)
-        return self.language == other.language and max(first) <= min(last)
-
     @cached_property
+    def label(self) -> Label:
+        document = self.document
+        bounds = dict(period(document.valid_from, document.valid_until))
+        return Label(
+            document.id,
+            document.title,
+            document.translation_of or document.id,
+            self.language,
+            self._audience(),
+            (bounds.get("valid_from", -math.inf), bounds.get("valid_until", math.inf)),
+        )
+
     def _audience(self) -> dict[str, set[str]]:
         named = {
             name: {str(each).lower() for each in (value if isinstance(value, list) else [value])}
@@ -63,8 +89,3 @@ class Article:
         return named | (
             {"\0allow": set(access.allow)} if access and access.allow is not None else {}
         )
-
-    @cached_property
-    def _period(self) -> tuple[float, float]:
-        bounds = dict(period(self.document.valid_from, self.document.valid_until))
-        return bounds.get("valid_from", -math.inf), bounds.get("valid_until", math.inf)

@@ -1,15 +1,19 @@
 """Sentences that say the same thing but for a number, a period, a price or a negation."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import product
+from itertools import chain, pairwise, product
+from typing import IO, NamedTuple
+
+import numpy as np
 
 from twinrank.domain.audit import Finding
-from twinrank.quality.audit.articles import Article
-from twinrank.quality.audit.neighbours import alike_pairs
+from twinrank.load import allowance
+from twinrank.quality.audit.articles import Article, Label
+from twinrank.quality.audit.neighbours import Hashes, Neighbours, hashes_of, likeness_of
+from twinrank.quality.audit.scratch import ScratchList
 from twinrank.text.analysis import term, words
 from twinrank.text.languages import is_stop_word
 from twinrank.text.likeness import likeness
@@ -40,13 +44,17 @@ _NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n['\u2019]t\b|(?<=\bcan)not
 _HEDGED = re.compile(r"\W*(?:if|when|assume|suppose|consider|for example|check|verify)\b", re.I)
 _LEAST_TERMS = 3
 _SAME_CLAIM = 0.7
-_BANDS = 30
 _MOST_REPEATS = 4
+_LONGEST_CLAIM = 2000
 
 
-@dataclass(frozen=True)
-class _Claim:
-    article: Article
+class _Subject(NamedTuple):
+    label: Label
+    terms: Hashes
+
+
+class _Claim(NamedTuple):
+    article: int
     sentence: str
     terms: tuple[str, ...]
     quantities: tuple[tuple[str, float], ...]
@@ -57,70 +65,93 @@ class _Claim:
         return [unit for unit, _ in self.quantities]
 
 
-def find_contradictions(articles: Sequence[Article]) -> Iterator[Finding]:
-    claims = [claim for article in articles for claim in _claims(article)]
-    reported = set()
-    for first, second, similarity, difference in (*_by_quantity(claims), *_by_negation(claims)):
-        pair = frozenset(claim.article.document.id for claim in (first, second))
-        key = pair, frozenset((first.sentence, second.sentence))
-        if (
-            len(pair) == 2
-            and key not in reported
-            and first.article.shares_audience_with(second.article)
+_Conflict = tuple[_Claim, _Claim, float, str]
+
+
+class Contradictions:
+    """Claims wait on disk. Only their hashes are in memory."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._subjects = ScratchList[_Subject](scratch)
+        self._claims = ScratchList[_Claim](scratch)
+        self._statements = array("q")
+        self._negated = array("b")
+        self._measured = array("q")
+        self._neighbours = Neighbours()
+        self._stated: set[int] = set()
+
+    def add(self, article: Article) -> None:
+        number = len(self._subjects)
+        self._subjects.append(_Subject(article.label, hashes_of(set(article.terms))))
+        for claim in _claims(article, number):
+            if claim.quantities:
+                self._measured.append(len(self._claims))
+                self._neighbours.add(claim.terms)
+                self._stated.add(hash((number, claim.terms, claim.quantities)))
+            self._statements.append(hash((claim.terms, claim.quantities)))
+            self._negated.append(claim.negated)
+            self._claims.append(claim)
+
+    def findings(self) -> Iterator[Finding]:
+        @lru_cache(maxsize=4096)
+        def context(first: int, second: int) -> float | None:
+            """How alike two articles are, or `None` if they are for different readers."""
+            one, other = self._subjects[first], self._subjects[second]
+            shared = one.label.shares_audience_with(other.label)
+            return likeness_of(one.terms, other.terms) if shared else None
+
+        for first, second, similarity, difference in chain(
+            self._by_quantity(), self._by_negation()
         ):
-            reported.add(key)
-            yield Finding(
-                kind="contradiction",
-                severity=similarity * _confidence(first, second),
-                summary=f"The same statement with {difference}. A bot may quote either.",
-                evidence=[claim.article.excerpt(claim.sentence) for claim in (first, second)],
-            )
+            if (alike := context(first.article, second.article)) is not None:
+                yield Finding(
+                    kind="contradiction",
+                    severity=similarity * _confidence(first, second, alike),
+                    summary=f"The same statement with {difference}. A bot may quote either.",
+                    evidence=[
+                        self._subjects[claim.article].label.excerpt(claim.sentence)
+                        for claim in (first, second)
+                    ],
+                )
+
+    def _by_quantity(self) -> Iterator[_Conflict]:
+        for a, b in self._neighbours.pairs():
+            first, second = self._claims[self._measured[a]], self._claims[self._measured[b]]
+            if first.article == second.article or first.quantities == second.quantities:
+                continue
+            similarity = likeness(frozenset(first.terms), frozenset(second.terms))
+            if (
+                similarity >= _SAME_CLAIM
+                and first.units == second.units
+                and _codes(first) == _codes(second)
+                # An article that gives both figures is telling two cases apart.
+                and not any(
+                    hash((x.article, y.terms, y.quantities)) in self._stated
+                    for x, y in ((first, second), (second, first))
+                )
+            ):
+                yield first, second, similarity, "a different figure"
+
+    def _by_negation(self) -> Iterator[_Conflict]:
+        statements, negated = np.asarray(self._statements), np.asarray(self._negated, bool)
+        disputed = np.intersect1d(statements[negated], statements[~negated])
+        numbers = np.flatnonzero(np.isin(statements, disputed))
+        numbers = numbers[statements[numbers].argsort(kind="stable")]
+        for start, end in pairwise([*statements[numbers].searchsorted(disputed), len(numbers)]):
+            allowance().check()
+            group = numbers[start:end]
+            sides = group[~negated[group]].tolist(), group[negated[group]].tolist()
+            affirming, denying = ({self._claims[n].article for n in side} for side in sides)
+            if affirming.isdisjoint(denying):
+                for a, b in product(*(side[:_MOST_REPEATS] for side in sides)):
+                    yield self._claims[a], self._claims[b], 1.0, "and without a negation"
 
 
-def _confidence(first: _Claim, second: _Claim) -> float:
+def _confidence(first: _Claim, second: _Claim, context: float) -> float:
     # A short sentence is about whatever its article is about, so then the articles must agree.
-    context = likeness(frozenset(first.article.terms), frozenset(second.article.terms))
     same_subject = max(0.8 * min(1, len(first.terms) / 12), min(1, context * 2))
     doubts = (first.negated != second.negated) + 2 * bool(_HEDGED.match(first.sentence))
     return (0.35 + 0.65 * same_subject) * 0.75**doubts
-
-
-def _by_quantity(claims: list[_Claim]) -> Iterator[tuple[_Claim, _Claim, float, str]]:
-    measured = [claim for claim in claims if claim.quantities]
-    stated = defaultdict(set)
-    for claim in measured:
-        stated[claim.article.document.id, claim.terms].add(claim.quantities)
-    for a, b, similarity in alike_pairs(
-        [frozenset(c.terms) for c in measured], _SAME_CLAIM, _BANDS
-    ):
-        first, second = measured[a], measured[b]
-        differs = first.quantities != second.quantities
-        # An article that gives both figures is telling two cases apart.
-        lists_both = any(
-            y.quantities in stated[x.article.document.id, y.terms]
-            for x, y in ((first, second), (second, first))
-        )
-        if (
-            differs
-            and first.units == second.units
-            and _codes(first) == _codes(second)
-            and not lists_both
-        ):
-            yield first, second, similarity, "a different figure"
-
-
-def _by_negation(claims: list[_Claim]) -> Iterator[tuple[_Claim, _Claim, float, str]]:
-    alike: dict[tuple[object, ...], tuple[list[_Claim], list[_Claim]]] = defaultdict(
-        lambda: ([], [])
-    )
-    for claim in claims:
-        if len(claim.terms) >= _LEAST_TERMS:
-            alike[claim.terms, claim.quantities][claim.negated].append(claim)
-    for affirmed, denied in alike.values():
-        both = {c.article.document.id for c in affirmed} & {c.article.document.id for c in denied}
-        if not both:
-            for first, second in product(affirmed[:_MOST_REPEATS], denied[:_MOST_REPEATS]):
-                yield first, second, 1.0, "and without a negation"
 
 
 def _codes(claim: _Claim) -> set[str]:
@@ -128,21 +159,23 @@ def _codes(claim: _Claim) -> set[str]:
     return {term for term in claim.terms if any(map(str.isdigit, term))}
 
 
-def _claims(article: Article) -> Iterator[_Claim]:
+def _claims(article: Article, number: int) -> Iterator[_Claim]:
+    seen = set()
     for start, end in article.outline.paragraphs:
         paragraph = article.document.text[start:end]
         text = "" if paragraph.lstrip().startswith(">") else plain_text(paragraph)
         for first, last in sentence_spans(text):
             sentence = text[first:last]
-            if sentence.endswith(("?", ":")):
+            if sentence in seen or len(sentence) > _LONGEST_CLAIM or sentence.endswith(("?", ":")):
                 continue
+            seen.add(sentence)
             quantities = tuple(sorted(map(_quantity, _QUANTITY.finditer(sentence))))
             bare, negations = _NEGATION.subn(
                 " ", _QUANTITY.sub(" ", sentence) if quantities else sentence
             )
             content = tuple(filter(None, (_content(w, article.language) for w in bare.split())))
             if len(content) >= _LEAST_TERMS:
-                yield _Claim(article, sentence, content, quantities, bool(negations % 2))
+                yield _Claim(number, sentence, content, quantities, bool(negations % 2))
 
 
 @lru_cache(maxsize=100_000)

@@ -24,7 +24,11 @@ def find_exposure(article: Article) -> Iterator[Finding]:
     if find_markers({"valid_until": document.valid_until}).withheld:
         return  # It has expired, so no search returns it.
     causes = list(dict.fromkeys(_marked(document)))
-    cuts = unseen_parts(document.text)
+    try:
+        cuts = unseen_parts(document.text)
+    except InvalidRequest as error:
+        cuts = []
+        causes.append(f"it cannot be checked for hidden text ({error.detail})")
     if cuts:
         causes.append(f"its text holds {' and '.join(sorted({cut.kind for cut in cuts}))}")
     if causes:
@@ -34,7 +38,7 @@ def find_exposure(article: Article) -> Iterator[Finding]:
             severity=1.0,
             summary=f"Searches can return it, but {'; '.join(causes)}. "
             "Load its file again, or correct, restrict or delete it.",
-            evidence=[article.excerpt(quoted.strip())],
+            evidence=[article.label.excerpt(quoted.strip())],
         )
 
 

@@ -1,7 +1,9 @@
 """The audit as a job."""
 
-from collections import Counter
-from collections.abc import Iterator
+import heapq
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,24 +14,45 @@ from twinrank.domain.trail import TrailQuery
 from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
 from twinrank.quality.audit.articles import Article
-from twinrank.quality.audit.contradictions import find_contradictions
+from twinrank.quality.audit.contradictions import Contradictions
 from twinrank.quality.audit.exposure import find_exposure
 from twinrank.quality.audit.shape import find_in
 from twinrank.search.pipeline import Pipeline
 from twinrank.store import collections, documents, trail
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import Database, slices
 from twinrank.store.jobs import JobRecord
 
 AUDIT = "audit"
 
 _MOST_OF_A_KIND = 500
 _TRAIL_PAGES = 20
+_PAGE_DOCUMENTS = 16
 
 
 class AuditParams(BaseModel):
     caller: Caller
     request: AuditRequest
+
+
+class _Worst:
+    """Counts all findings, and keeps the worst of each kind."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[FindingKind] = Counter()
+        self._heaps: dict[FindingKind, list[tuple[float, int, Finding]]] = defaultdict(list)
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.counts[finding.kind] += 1
+            heap = self._heaps[finding.kind]
+            heapq.heappush(heap, (finding.severity, -self.counts.total(), finding))
+            if len(heap) > _MOST_OF_A_KIND:
+                heapq.heappop(heap)
+
+    def findings(self) -> list[Finding]:
+        kept = sorted((each for heap in self._heaps.values() for each in heap), reverse=True)
+        return [finding for _, _, finding in kept]
 
 
 class AuditJob:
@@ -39,37 +62,44 @@ class AuditJob:
         self._models = models
 
     def __call__(self, job: JobRecord, report: Report) -> dict[str, Any]:
-        from twinrank.quality.audit.duplicates import find_duplicates
+        from twinrank.quality.audit.duplicates import Duplicates
         from twinrank.quality.audit.gaps import find_gaps
 
         params = AuditParams.model_validate(job.params)
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
             ids = sorted(documents.changed_since(connection, collection, 0))
-            stored = documents.load(connection, collection, ids).values()
-        fields = params.request.audience_fields
-        articles = [Article(each.document, each.passages, each.language, fields) for each in stored]
-        findings: list[Finding] = []
-        for done, article in enumerate(articles):
-            report(0.4 * done / len(articles))
-            findings += find_exposure(article)
-            findings += find_in(article, params.request.stale_days)
-        findings += find_duplicates(articles)
-        report(0.6)
-        findings += find_contradictions(articles)
+        worst, audited = _Worst(), 0
+        with tempfile.TemporaryFile() as scratch:
+            duplicates, contradictions = Duplicates(scratch), Contradictions(scratch)
+            for article in self._articles(collection, ids, params.request):
+                report(0.5 * audited / len(ids))
+                audited += 1
+                worst.add(find_exposure(article))
+                worst.add(find_in(article, params.request.stale_days))
+                duplicates.add(article)
+                contradictions.add(article)
+            worst.add(duplicates.findings())
+            report(0.6)
+            worst.add(contradictions.findings())
         embedder = self._models.embedder(collection.generation.name, collection.generation.revision)
-        findings += find_gaps(list(self._unanswered(params, collection, report)), embedder)
+        worst.add(find_gaps(list(self._unanswered(params, collection, report)), embedder))
 
-        counts: Counter[FindingKind] = Counter()
-        shown = []
-        for finding in sorted(findings, key=lambda each: -each.severity):
-            counts[finding.kind] += 1
-            if counts[finding.kind] <= _MOST_OF_A_KIND:
-                shown.append(finding)
+        findings = worst.findings()
+        counts = {each.kind: worst.counts[each.kind] for each in findings}
         audit = Audit(
-            collection=job.collection, documents=len(articles), counts=counts, findings=shown
+            collection=job.collection, documents=audited, counts=counts, findings=findings
         )
         return audit.model_dump(mode="json")
+
+    def _articles(
+        self, collection: CollectionRecord, ids: list[str], request: AuditRequest
+    ) -> Iterator[Article]:
+        for some in slices(ids, _PAGE_DOCUMENTS):
+            with self._database.read() as connection:
+                page = documents.load(connection, collection, some)
+            for each in filter(None, map(page.get, some)):
+                yield Article(each.document, each.passages, each.language, request.audience_fields)
 
     def _unanswered(
         self, params: AuditParams, collection: CollectionRecord, report: Report

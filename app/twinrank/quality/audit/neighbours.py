@@ -1,27 +1,63 @@
 """Finds the sets that are alike, without comparing every pair."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator
 
-from rensa import RMinHash, RMinHashLSH
+import numpy as np
+from numpy.typing import NDArray
+from rensa import RMinHash
 
-from twinrank.text.likeness import likeness
+from twinrank.load import allowance
+from twinrank.text.fingerprints import short_hash
 
-_PERMUTATIONS = 120
+Hashes = NDArray[np.uint32]
+"""A set of strings, as their hashes in order."""
+
+_BANDS, _BAND_HASHES = 30, 4
+# A template that is everywhere would otherwise take quadratic time.
 _MOST_NEIGHBOURS = 50
 
 
-def alike_pairs(
-    sets: Sequence[frozenset[str]], least: float, bands: int
-) -> Iterator[tuple[int, int, float]]:
-    """Each set with earlier ones, and their Jaccard similarity. More bands find looser pairs."""
-    index = RMinHashLSH(least, _PERMUTATIONS, bands)
-    for later, members in enumerate(sets):
-        sketch = RMinHash(_PERMUTATIONS, 0)
+def hashes_of(members: Iterable[str]) -> Hashes:
+    return np.unique(np.fromiter(map(short_hash, members), np.uint32))
+
+
+def likeness_of(first: Hashes, second: Hashes) -> float:
+    """Jaccard's similarity, in time that follows the smaller set."""
+    few, many = sorted((first, second), key=len)
+    if not len(few):
+        return 0.0
+    shared = int(np.count_nonzero(many.take(many.searchsorted(few), mode="clip") == few))
+    return shared / (len(few) + len(many) - shared)
+
+
+class Neighbours:
+    """Locality-sensitive hashing, in arrays: a few hundred bytes for a set of any size."""
+
+    def __init__(self) -> None:
+        self._keys = array("I")
+
+    def add(self, members: Iterable[str]) -> None:
+        sketch = RMinHash(_BANDS * _BAND_HASHES, 0)
         sketch.update(list(members))
-        # A template that is everywhere would otherwise take quadratic time.
-        neighbours = sorted(set(index.query(sketch)))[:_MOST_NEIGHBOURS]
-        for earlier in neighbours:
-            if (similarity := likeness(sets[earlier], members)) >= least:
-                yield earlier, later, similarity
-        if len(neighbours) < _MOST_NEIGHBOURS:
-            index.insert(later, sketch)
+        bands = zip(*[iter(sketch.digest())] * _BAND_HASHES, strict=True)
+        self._keys.extend(hash(band) & 0xFFFFFFFF for band in bands)
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """Each set's number, after those of the earliest sets that may be like it."""
+        keys = np.asarray(self._keys).reshape(-1, _BANDS).T
+        # In each band: the sets in the order of their keys, and where each one's bucket starts.
+        orders, starts = np.empty_like(keys), np.empty_like(keys)
+        earlier = np.empty_like(keys, np.uint8)
+        for band, row in enumerate(keys):
+            orders[band] = order = row.argsort(kind="stable")
+            starts[band, order] = start = row[order].searchsorted(row[order])
+            earlier[band, order] = (np.arange(len(row)) - start).clip(max=_MOST_NEIGHBOURS)
+        for later in np.flatnonzero(earlier.any(axis=0)).tolist():
+            allowance().check()
+            buckets = zip(
+                orders, starts[:, later].tolist(), earlier[:, later].tolist(), strict=True
+            )
+            found = np.concatenate([order[at : at + count] for order, at, count in buckets])
+            for first in np.unique(found)[:_MOST_NEIGHBOURS].tolist():
+                yield first, later

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
@@ -34,7 +35,10 @@ _CAPTION_WORDS = 5
 def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
     def finding(kind: FindingKind, severity: float, summary: str, text: str) -> Finding:
         return Finding(
-            kind=kind, severity=severity, summary=summary, evidence=[article.excerpt(text.strip())]
+            kind=kind,
+            severity=severity,
+            summary=summary,
+            evidence=[article.label.excerpt(text.strip())],
         )
 
     text, outline = article.document.text, article.outline
@@ -53,17 +57,16 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
         summary = f"One paragraph has {count:,} words, and is cut mid-thought. Add headings."
         yield finding("wall_of_text", _growing(count / _WALL_WORDS), summary, longest)
 
+    starts = [passage.start for passage in article.passages]
     for table in outline.tables:
-        pieces = (
-            sum(table.body_start <= passage.start < table.end for passage in article.passages) + 1
-        )
+        pieces = bisect_left(starts, table.end) - bisect_left(starts, table.body_start) + 1
         if pieces >= _TABLE_PASSAGES:
             summary = f"One table fills {pieces} passages that all look alike. Split it by topic."
             yield finding("giant_table", _growing(pieces / _TABLE_PASSAGES), summary, table.header)
 
     for passage in article.passages:
         piece = text[passage.start : passage.end]
-        if word_count(piece) < _FRAGMENT_WORDS and _POINTS_ELSEWHERE.search(piece):
+        if _POINTS_ELSEWHERE.search(piece) and word_count(piece) < _FRAGMENT_WORDS:
             yield finding(
                 "fragment", 0.3, "This passage means nothing alone. Say it in place.", piece
             )
