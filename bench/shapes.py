@@ -1,6 +1,7 @@
 """The inputs that `bench.sweep` sends. Ten times a shape's size is at or near its limit."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -65,7 +66,13 @@ def _aliases(levels: int) -> str:
 
 
 def _articles(_: int) -> list[Call]:
-    return [_upsert(_text(_PROSE, 6000) + _CJK.format(n) + _CODES.format(n) for n in range(100))]
+    """Each has words of its own, or a reply would hold only one of them."""
+
+    def article(number: int) -> str:
+        words = random.Random(number).choices(_PROSE.split() + list(map(str, range(40))), k=1000)
+        return " ".join([_CJK.format(number), _CODES.format(number), *words])
+
+    return [_upsert(map(article, range(100)))]
 
 
 def _query(name: str, pattern: str) -> Shape:
@@ -115,7 +122,7 @@ SHAPES = [
     _document("CJK", _CJK),
     _document("codes", _CODES),
     _file("rows.csv", 2000, "rows", _sheet),
-    _file("too many rows.csv", 110_000, "rows", _sheet, status=413),
+    _file("too many rows.csv", 110_000, "rows", lambda n: "answer\n" + "Yes\n" * n, status=413),
     _file("aliases.md", 4, "levels", _aliases, status=422),
     _file("table.html", 2000, "rows", lambda n: "<table>" + "<tr><td>Blue<td>12.50" * n),
     _file("nested.html", 50_000, "levels", lambda n: "<div>" * n, status=413),

@@ -93,7 +93,7 @@ class Subject:
         return cost
 
     def stop(self) -> None:
-        self._server.kill()
+        self._server.stop()
 
     def _start(self) -> None:
         self._server.start()

@@ -90,7 +90,7 @@ def test_the_command_and_its_report(site, demo, cli, tmp_path):
         not {"duplicate", "contradiction"}
         & json.loads(cli("audit", "-c", "demo", "--json").out)["counts"].keys()
     )
-    kb = site.collection(doc("<i>", "<script>alert(1)</script> See above.", title="<b>"))
+    kb = site.collection(doc("<i>", "See above. <script>alert(1)</script>", title="<b>"))
     assert "1. fragment" in cli("audit", "-c", kb.name, "--html", tmp_path / "a.html").out
     assert not [
         tag for tag in ("<script", "<b>", "<i>") if tag in (tmp_path / "a.html").read_text()

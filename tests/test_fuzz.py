@@ -1,6 +1,6 @@
 """Structure-aware fuzzing of our own parsers.
 
-For a long run, with new seeds: `FUZZ_EXAMPLES=20000 pytest tests/test_fuzz.py`.
+For a long run, with new seeds: `FUZZ_EXAMPLES=3000 pytest tests/test_fuzz.py`.
 """
 
 import csv
@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from tests.samples import xlsx
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.filters import fields_of, parse_filter
@@ -114,7 +115,7 @@ def test_nothing_is_cut_from_a_code_block(text):
 def read_or_refuse(name, text):
     """Any error but a refusal is a fault, and so is a document that cannot be stored."""
     with suppress(InvalidRequest):
-        reading = read_file(name, text.encode())
+        reading = read_file(name, text.encode() if isinstance(text, str) else text)
         for document in reading.documents:
             assert Document.model_validate_json(document.model_dump_json()).same_as(document)
         return reading.documents
@@ -197,6 +198,24 @@ def test_a_sheets_cells_come_back_as_they_were_written(rows, delimiter):
 def test_a_sheet_is_read_or_refused(header, rows, delimiter):
     rows = [["answer", *header], *(row[: len(header) + 1] for row in rows)]
     assert len(read_or_refuse("a.csv", sheet(rows, delimiter))) < len(rows)
+
+
+cell = one_of("a¦b¦¦1.250¦answer¦true") | st.sampled_from(
+    [0, 1.5, 45000, '<c t="e"><v>#N/A</v></c>']
+)
+
+
+@fuzz
+@given(
+    st.lists(names, min_size=2, max_size=2, unique=True),
+    st.lists(st.lists(cell, max_size=3), max_size=5),
+    one_of("¦A2:A4¦B1:B3¦A3:C9¦C2:C3¦D8:D9"),
+    st.sets(st.integers(2, 6), max_size=2),
+)
+def test_a_workbook_is_read_without_its_hidden_rows_or_refused(header, rows, merged, hidden):
+    workbook = xlsx([["answer", *header], *rows], merged, hidden)
+    shown = set(range(2, len(rows) + 2)) - hidden
+    assert len(read_or_refuse("a.xlsx", workbook)) <= len(shown)
 
 
 operators = one_of("$eq¦$ne¦$in¦$nin¦$all¦$gt¦$lte¦$exists¦$contains¦$prefix¦$suffix¦$x")

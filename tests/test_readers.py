@@ -107,7 +107,7 @@ def test_aliases_cannot_blow_up_front_matter():
     levels = [
         f"l{n}: &l{n} {{{', '.join(f'k{k}: *l{n - 1}' for k in range(60))}}}" for n in (1, 2, 3)
     ]
-    with pytest.raises(InvalidRequest, match="metadata"):
+    with pytest.raises(InvalidRequest, match="aliases repeat too much"):
         read("\n".join(["---", "l0: &l0 x", *levels, "---", "Text"]))
 
 

@@ -14,8 +14,8 @@ from twinrank.text.sizes import too_large
 CLASS_OR_ID = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
-# Each search visits every element of the page.
-_MOST_VISITS = 100_000_000
+# A search visits every element of the page, and each match then costs as much as many visits.
+_SPARE_VISITS, _VISITS_AN_ELEMENT, _VISITS_A_MATCH = 300_000_000, 2000, 100
 
 
 class Style(dict[str, str]):
@@ -34,7 +34,7 @@ class Rule(NamedTuple):
 class Styles:
     def __init__(self, page: LexborHTMLParser) -> None:
         self.page = page
-        self._searches = 0
+        self._visits = 0
         self.inline = [(n, _declarations(n.attributes["style"] or "")) for n in page.css("[style]")]
         self.rules = [
             rule
@@ -45,14 +45,19 @@ class Styles:
 
     def select(self, selector: str) -> list[LexborNode] | None:
         """`None` for a selector that the parser does not know."""
+        nodes = self._matches(selector)
+        self._visits += _VISITS_A_MATCH * len(nodes or ())
+        if self._visits > _SPARE_VISITS + _VISITS_AN_ELEMENT * self._elements:
+            raise too_large("too many style rules for so many elements; remove its style sheets")
+        return nodes
+
+    def _matches(self, selector: str) -> list[LexborNode] | None:
         # Most selectors are one class, or name one that is not used, and need no search.
         if _ONLY_NAMES.fullmatch(selector):
             names = CLASS_OR_ID.findall(selector)
             if names == [selector] or not all(name in self.named for name in names):
                 return self.named.get(selector, [])
-        self._searches += 1
-        if self._searches * self._elements > _MOST_VISITS:
-            raise too_large("too many style rules for so many elements; remove its style sheets")
+        self._visits += self._elements
         try:
             return self.page.css(selector)
         except SelectolaxError:

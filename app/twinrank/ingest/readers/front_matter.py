@@ -31,6 +31,10 @@ _AFTER_JSON = re.compile(r"[ \t]*\n++(?!\s*(?:\{\s*\"|\Z))")
 _LINE_END = re.compile(r"\r\n?")
 _LONGEST_FRONT_MATTER = 512 * limits.KIB
 _ALIAS_GROWTH = 4
+# tomllib takes quadratic time over the parts of a dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
+# The YAML library lets these out, such as for a value that does not fit its tag.
+_FAULTS = (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 _HEAD_LINES = 30
 _LONGEST_LINE = 500
@@ -171,6 +175,8 @@ def _end_of_json(content: str) -> int:
 def _parsed(syntax: str, source: str) -> dict[Any, Any]:
     try:
         if syntax == "toml":
+            if _DEEP_KEY.search(source):
+                raise ValueError("a key has too many dots")
             values = json.loads(json.dumps(tomllib.loads(source), default=_iso_text))
         elif syntax == "json":
             values = parse_json(source if source.lstrip().startswith("{") else f"{{{source}}}")
@@ -178,8 +184,9 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
             # YAML 1.2, so `locale: no` is Norwegian; and a key that is given twice is an error.
             yaml = YAML(typ="safe", pure=True)
             yaml.Constructor = _Constructor
+            yaml.composer.warn_double_anchors = False  # The warning would quote it in the log.
             values = yaml.load(source) or {}
-    except (YAMLError, InvalidRequest, RecursionError, TypeError, ValueError) as error:
+    except (*_FAULTS, YAMLError, InvalidRequest) as error:
         raise _invalid(syntax, error) from None
     if not isinstance(values, dict):
         raise unclear_access("the front matter is not a list of `name: value` lines")

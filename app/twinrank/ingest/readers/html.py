@@ -1,16 +1,19 @@
 """HTML: the article, without navigation or scripts."""
 
 import re
+from collections import defaultdict
 
 from html_to_markdown import ConversionOptions, convert
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from twinrank.domain import limits
 from twinrank.ingest.readers.base import File, Reading
 from twinrank.ingest.readers.fields import add_document
 from twinrank.ingest.readers.front_matter import page_markers, split_front_matter
 from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.decoding import decode
 from twinrank.text.html_parsing import parse_html
+from twinrank.text.sizes import too_large
 from twinrank.text.styling import hidden_nodes, is_local_path
 
 _FURNITURE = (
@@ -85,10 +88,21 @@ def _clean(page: LexborHTMLParser, omitted: set[str], *, is_fragment: bool) -> N
 
 
 def _markdown(node: LexborNode | None, omitted: set[str]) -> str:
+    if node and _padded_cells(node) > limits.TEXT_BYTES // len("| "):
+        raise too_large(f"its tables make over {limits.TEXT_BYTES // limits.MIB} MiB of text")
     markup = (node.html or "") if node else ""
     if "<!--" in markup:
         omitted.add("comments")
     return (convert(markup, _OPTIONS).content or "").strip()
+
+
+def _padded_cells(node: LexborNode) -> int:
+    """The converter makes each row of a table as wide as the widest."""
+    widths = defaultdict(list)
+    for row in node.css("tr"):
+        if table := row.parent and row.parent.parent:
+            widths[table.mem_id].append(sum(cell.is_element_node for cell in row.iter()))
+    return sum(len(rows) * max(rows) for rows in widths.values())
 
 
 def _attribute(node: LexborNode | None, name: str) -> str | None:

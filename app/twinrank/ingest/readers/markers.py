@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal
-from unicodedata import normalize
 
 from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
@@ -22,6 +21,7 @@ from twinrank.domain.files import DRAFTS_FOLDERS
 from twinrank.domain.metadata import microseconds
 from twinrank.domain.validity import period
 from twinrank.ingest.readers.cells import iso_moment
+from twinrank.text.normal_forms import normalize
 
 Kind = Literal[
     "container",
@@ -334,7 +334,7 @@ def _flattened(
         if not (is_container and depth < _DEPTH):
             yield name, value
         if isinstance(value, Mapping) and depth < _DEPTH and (is_container or not prefix):
-            yield from _flattened(value, "" if is_container else f"{name}.", depth + 1)
+            yield from _flattened(value, "" if is_container else f"{name[:1000]}.", depth + 1)
 
 
 def _robots_tags(tags: list[Any]) -> Iterator[tuple[str, Any]]:
