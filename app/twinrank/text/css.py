@@ -15,7 +15,7 @@ CLASS_OR_ID = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
 # A search visits every element of the page, and each match then costs as much as many visits.
-_SPARE_VISITS, _VISITS_AN_ELEMENT, _VISITS_A_MATCH = 300_000_000, 2000, 100
+_SPARE_VISITS, _VISITS_AN_ELEMENT, _VISITS_A_MATCH = 100_000_000, 1000, 100
 
 
 class Style(dict[str, str]):
