@@ -119,6 +119,7 @@ SHAPES = [
     _document("no spaces", "abcdefghijklmnopqrstuvwxyz"),
     _document("link openers", "[*a]({}", size=500_000),
     _document("stacked accents", "\u0301\u0316", size=500_000),
+    _document("ligatures", "\ufdfa", size=500_000),
     _document("CJK", _CJK),
     _document("codes", _CODES),
     _file("rows.csv", 2000, "rows", _sheet),

@@ -52,7 +52,8 @@ words = joined(
 unseen = one_of(
     "<!--¦-->¦{#¦ #}¦{% comment %}¦{% raw %}¦{% endraw %}¦%% ¦`¦[//]: # (¦)¦<p hidden>¦</p>¦<div>¦"
     "</div>¦<img alt='C:\\a.png'>¦![/home/a]¦<style>¦</style>¦.a{display:none}¦<b class=a>¦</b>¦"
-    "<i style='color:#fff'>¦</i>¦<b style={{opacity: 0}}>¦<table>¦<svg>¦</svg>¦<body hidden>¦</body>"
+    "<i style='color:#fff'>¦</i>¦<b style={{opacity: 0}}>¦<table>¦<svg>¦</svg>¦"
+    "<body hidden>¦</body>"
 )
 ending = one_of("\n¦\n¦\n¦\n\n¦\r\n¦\r¦")
 

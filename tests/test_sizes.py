@@ -20,7 +20,7 @@ from twinrank.load import Allowance, grant
 from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import Contradictions
 from twinrank.quality.audit.duplicates import Duplicates
-from twinrank.text import chunking
+from twinrank.text import chunking, css
 from twinrank.text.analysis import words
 from twinrank.text.chunking import Chunker
 from twinrank.text.normal_forms import normalize
@@ -106,9 +106,8 @@ _TOO_MUCH = {
     "HTML is nested": ("a.md", "<b class=a>" * 3000 + "</b>" * 3000),
     "formatting tags": ("a.html", "".join(f"<p><b id={n}>x</p>" for n in range(1500))),
     "tables make over": ("a.html", "<table><tr>" + "<td>a" * 2000 + "<tr><td>a" * 2000),
-    "style rules": ("a.html", f"<style>{'p{color:red}' * 2000}</style>{'<p>a' * 2000}"),
     "rows or records": ("a.csv", "answer\n" + "Yes\n" * (limits.FILE_DOCUMENTS + 100)),
-    "stray cells": ("a.xlsx", xlsx([["answer"], ['<c r="ZZ15000"><v>1</v></c>']])),
+    "stray cells": ("a.xlsx", xlsx([["answer"], ['<c r="ALL10001"><v>1</v></c>']])),
     "MiB of text": ("a.xlsx", xlsx([["answer"], ["a" * 30_000], *[["b"]] * 3000], "A2:A3000")),
 }
 
@@ -118,6 +117,14 @@ def test_a_small_file_that_stands_for_too_much_is_refused(cause):
     name, content = _TOO_MUCH[cause]
     with pytest.raises(InvalidRequest, match=cause):
         read_file(name, content.encode() if isinstance(content, str) else content)
+
+
+def test_many_style_rules_for_many_elements_are_refused(monkeypatch):
+    monkeypatch.setattr(css, "_SPARE_VISITS", 0)
+    page = "<style>{}</style>" + "<p>a" * 100
+    assert read_file("a.html", page.format("p{color:red}").encode()).documents
+    with pytest.raises(InvalidRequest, match="style rules"):
+        read_file("a.html", page.format("p{color:red}" * 100).encode())
 
 
 def test_records_and_the_metadata_given_to_each_count_too(monkeypatch):
@@ -148,7 +155,7 @@ def test_ordinary_untidiness_is_read(name, content):
 
 def test_an_audit_holds_no_texts_and_compares_look_alikes_with_only_a_few():
     def article(number):
-        filler = "Turn the blue dial slowly, and wait for the green light. " * 80
+        filler = "Turn the blue dial slowly, and wait for the green light." + " " * 20_000
         text = f"Unused items can be returned within {number + 1} days of delivery. {filler}"
         return Article(Document(id=str(number), text=text), [], "en", [])
 

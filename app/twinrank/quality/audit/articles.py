@@ -19,6 +19,8 @@ _AUDIENCE_FIELD = re.compile(
     re.IGNORECASE,
 )
 _EXCERPT_CHARACTERS = 400
+ANALYSED_CHARACTERS = 200_000
+"""The most at once. A longer article is compared by its start."""
 
 
 def _shortened(text: str) -> str:
@@ -63,7 +65,7 @@ class Article:
 
     @cached_property
     def terms(self) -> list[str]:
-        return terms(plain_text(self.document.text), self.language)
+        return terms(plain_text(self.document.text[:ANALYSED_CHARACTERS]), self.language)
 
     @cached_property
     def label(self) -> Label:

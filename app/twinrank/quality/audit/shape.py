@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from twinrank.domain.audit import Finding, FindingKind
 from twinrank.domain.metadata import instant, microseconds
 from twinrank.domain.validity import period
-from twinrank.quality.audit.articles import Article
+from twinrank.quality.audit.articles import ANALYSED_CHARACTERS, Article
 from twinrank.text.analysis import terms
 from twinrank.text.markup import plain_text
 
@@ -44,7 +44,11 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
     text, outline = article.document.text, article.outline
 
     def word_count(markdown: str) -> int:
-        return len(terms(plain_text(markdown), article.language))
+        shown = plain_text(markdown)
+        pieces = (
+            shown[at : at + ANALYSED_CHARACTERS] for at in range(0, len(shown), ANALYSED_CHARACTERS)
+        )
+        return sum(len(terms(piece, article.language)) for piece in pieces)
 
     without_images, images = _IMAGE.subn("", text)
     headings = sum(word_count(text[each.start : each.end]) for each in outline.headings)
