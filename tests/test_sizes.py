@@ -10,6 +10,7 @@ import pytest
 
 from tests.samples import xlsx
 from tests.support import doc, ok
+from twinrank.client.folders import Folder
 from twinrank.domain import limits
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, Unavailable
@@ -108,6 +109,7 @@ _TOO_MUCH = {
     "tables make over": ("a.html", "<table><tr>" + "<td>a" * 2000 + "<tr><td>a" * 2000),
     "rows or records": ("a.csv", "answer\n" + "Yes\n" * (limits.FILE_DOCUMENTS + 100)),
     "stray cells": ("a.xlsx", xlsx([["answer"], ['<c r="ALL10001"><v>1</v></c>']])),
+    "000 cells": ("a.xlsx", xlsx([["answer"], ['<c r="XFD1048576"><v>1</v></c>']])),
     "MiB of text": ("a.xlsx", xlsx([["answer"], ["a" * 30_000], *[["b"]] * 3000], "A2:A3000")),
 }
 
@@ -136,6 +138,13 @@ def test_records_and_the_metadata_given_to_each_count_too(monkeypatch):
         read_file("a.jsonl", record * 4)
     with pytest.raises(InvalidRequest, match="MiB of text"):
         read_file("a.jsonl", record * 3, ReadOptions(metadata={"note": "a" * 400}))
+
+
+def test_json_lines_with_too_many_records_are_sent_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_DOCUMENTS", 2)
+    (path := tmp_path / "a.jsonl").write_bytes(b"1\n2\n3\n4\n5")
+    (folder := Folder()).add(path, path.name)
+    assert [part.read() for part in folder.files] == [b"1\n2\n", b"3\n4\n", b"5"]
 
 
 @pytest.mark.parametrize(

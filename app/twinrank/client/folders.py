@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from twinrank.domain import limits
@@ -41,9 +42,10 @@ class Folder:
         name = name.encode(errors="backslashreplace").decode()
         try:
             size = path.stat().st_size
-            if size <= limits.UPLOAD_BYTES:
+            has_lines = suffix_of(name) in (".jsonl", ".ndjson")
+            if size <= limits.UPLOAD_BYTES and not (has_lines and _has_too_many_lines(path)):
                 self.files.append(LocalFile(name, path, 0, size))
-            elif suffix_of(name) in (".jsonl", ".ndjson"):
+            elif has_lines:
                 self.files += _parts(name, path, size)
             else:
                 self.failures[name] = f"it is too large: over {limits.UPLOAD_BYTES:,} bytes"
@@ -72,13 +74,21 @@ class Folder:
                     self.skipped += 1
 
 
+def _has_too_many_lines(path: Path) -> bool:
+    with path.open("rb") as file:
+        return any(islice(file, limits.FILE_DOCUMENTS, None))
+
+
 def _parts(name: str, path: Path, size: int) -> Iterator[LocalFile]:
     """A large JSON Lines file, such as an export, is sent in pieces that end with a line."""
     with path.open("rb") as file:
         start, number = 0, 1
         while start < size:
-            file.seek(start + _PART_BYTES)
-            file.readline()
-            end = min(file.tell(), size)
+            end = start
+            for line in islice(file, limits.FILE_DOCUMENTS):
+                if (end := min(end + len(line), size)) > start + _PART_BYTES:
+                    break
+            if end == start:
+                raise OSError(0, "it changed while it was being read")
             yield LocalFile(f"{name}/part-{number}.jsonl", path, start, end - start)
             start, number = end, number + 1

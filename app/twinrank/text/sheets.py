@@ -26,6 +26,10 @@ Row = Sequence[Any]
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
 _MOST_WORDS_IN_NAME = 8
+_TOO_MANY_CELLS = (
+    f"over {limits.SHEET_CELLS:,} cells, with the empty ones between them; "
+    "delete stray cells, or split the file"
+)
 
 csv.field_size_limit(limits.TEXT_BYTES)
 
@@ -54,10 +58,7 @@ class _Tally:
     def add_cells(self, count: int) -> None:
         self._cells += count
         if self._cells > limits.SHEET_CELLS:
-            raise too_large(
-                f"over {limits.SHEET_CELLS:,} cells, with the empty ones between them; "
-                "delete stray cells, or split the file"
-            )
+            raise too_large(_TOO_MANY_CELLS)
 
     def kept(self, row: Row) -> Row:
         """An empty row keeps its place, but not its cells."""
@@ -177,6 +178,8 @@ def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, Unseen]]:
         unseen, tally = unseen_by_sheet(data), _Tally()
         return {each.name: _unmerged(each, unseen[each.name], tally) for each in sheets}, unseen
     except CalamineError as error:
+        if "Cell limit" in str(error):
+            raise too_large(_TOO_MANY_CELLS) from None
         raise InvalidRequest(f"it is damaged ({error})", code="damaged") from None
 
 
