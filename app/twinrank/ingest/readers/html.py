@@ -1,15 +1,19 @@
 """HTML: the article, without navigation or scripts."""
 
 import re
+from collections import defaultdict
 
 from html_to_markdown import ConversionOptions, convert
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from twinrank.domain import limits
 from twinrank.ingest.readers.base import File, Reading
 from twinrank.ingest.readers.fields import add_document
 from twinrank.ingest.readers.front_matter import page_markers, split_front_matter
 from twinrank.ingest.readers.markers import kind_of
 from twinrank.text.decoding import decode
+from twinrank.text.html_parsing import parse_html
+from twinrank.text.sizes import too_large
 from twinrank.text.styling import hidden_nodes, is_local_path
 
 _FURNITURE = (
@@ -23,7 +27,7 @@ _OPTIONS = ConversionOptions(extract_metadata=False, compact_tables=True)
 def read(file: File) -> Reading:
     reading = Reading([])
     front_matter, markup = split_front_matter(decode(file.data))
-    page = LexborHTMLParser(markup)
+    page = parse_html(markup)
     # What stands before the first tag may be front matter that lost a line.
     unstored = _meta_tags(page) | page_markers(front_matter, markup.partition("<")[0])
     _clean(page, reading.omitted, is_fragment=not _WHOLE_PAGE.search(markup))
@@ -44,7 +48,7 @@ def read(file: File) -> Reading:
 
 def to_markdown(fragment: str, omitted: set[str]) -> str:
     """What a reader sees of some HTML. The kinds of text left out are added to `omitted`."""
-    page = LexborHTMLParser(fragment)
+    page = parse_html(fragment)
     _clean(page, omitted, is_fragment=True)
     return _markdown(page.body, omitted)
 
@@ -84,10 +88,21 @@ def _clean(page: LexborHTMLParser, omitted: set[str], *, is_fragment: bool) -> N
 
 
 def _markdown(node: LexborNode | None, omitted: set[str]) -> str:
+    if node and _padded_cells(node) > limits.TEXT_BYTES // len("| "):
+        raise too_large(f"its tables make over {limits.TEXT_BYTES // limits.MIB} MiB of text")
     markup = (node.html or "") if node else ""
     if "<!--" in markup:
         omitted.add("comments")
     return (convert(markup, _OPTIONS).content or "").strip()
+
+
+def _padded_cells(node: LexborNode) -> int:
+    """The converter makes each row of a table as wide as the widest."""
+    widths = defaultdict(list)
+    for row in node.css("tr"):
+        if table := row.parent and row.parent.parent:
+            widths[table.mem_id].append(sum(cell.is_element_node for cell in row.iter()))
+    return sum(len(rows) * max(rows) for rows in widths.values())
 
 
 def _attribute(node: LexborNode | None, name: str) -> str | None:
