@@ -1,6 +1,7 @@
 """The inputs that `bench.sweep` sends. Ten times a shape's size is at or near its limit."""
 
 import itertools
+import json
 import random
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -58,6 +59,15 @@ def _file(name: str, size: int, unit: str, text: Callable[[int], str], status: i
 def _sheet(rows: int) -> str:
     lines = (f"Where is order {n}?,It ships in {n % 9} days.,team {n % 7}\n" for n in range(rows))
     return "question,answer,team\n" + "".join(lines)
+
+
+def _long_texts(count: int) -> Iterable[str]:
+    """A thousand of them fill a body."""
+    return (_text(f"{n}: {_PROSE}", 16_000) for n in range(count))
+
+
+def _records(count: int) -> str:
+    return "\n".join(json.dumps({"id": n, "text": t}) for n, t in enumerate(_long_texts(count)))
 
 
 def _aliases(levels: int) -> str:
@@ -122,7 +132,9 @@ SHAPES = [
     _document("ligatures", "\ufdfa", size=500_000),
     _document("CJK", _CJK),
     _document("codes", _CODES),
-    _file("rows.csv", 2000, "rows", _sheet),
+    Shape("batch", limits.BATCH_DOCUMENTS // 10, "documents", lambda n: _upsert(_long_texts(n))),
+    _file("records.jsonl", 320, "records", _records),
+    _file("rows.csv", limits.FILE_DOCUMENTS // 10, "rows", _sheet),
     _file("too many rows.csv", 110_000, "rows", lambda n: "answer\n" + "Yes\n" * n, status=413),
     _file("aliases.md", 4, "levels", _aliases, status=422),
     _file("table.html", 2000, "rows", lambda n: "<table>" + "<tr><td>Blue<td>12.50" * n),

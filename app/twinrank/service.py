@@ -16,7 +16,7 @@ from twinrank.ingest.documents import Documents
 from twinrank.ingest.files import Files
 from twinrank.ingest.mirror import Mirror
 from twinrank.ingest.relatives import remember_migrated
-from twinrank.ingest.sandbox import Sandbox
+from twinrank.ingest.sandbox import Sandboxes
 from twinrank.ingest.sources import Sources
 from twinrank.ingest.upserts import UpsertJob
 from twinrank.ingest.writes import UPSERT
@@ -98,7 +98,7 @@ class Service:
                 database, self.indexes, self.models, self.profiles, settings
             )
             self.documents = Documents(database, self.indexes, self.jobs)
-            self.files = Files(database, self.indexes, closed_later(Sandbox()))
+            self.files = Files(database, self.indexes, closed_later(Sandboxes()))
             self.sources = Sources(database, self.indexes)
             self.mirror = Mirror(database, self.indexes)
             self.labelling = Labelling(database)

@@ -13,7 +13,7 @@ from twinrank.auth.caller import Caller
 from twinrank.domain import limits
 from twinrank.domain.access import narrowest, require_overlap
 from twinrank.domain.documents import Document
-from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.errors import InvalidRequest, TooLarge
 from twinrank.domain.files import UPLOADS, FileOutcome, Note, ReadOptions, digest_of
 from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
@@ -21,7 +21,7 @@ from twinrank.ingest.manifest import Load, LoadedFile
 from twinrank.ingest.naming import named_apart
 from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
 from twinrank.ingest.readers.cascade import may_cascade
-from twinrank.ingest.sandbox import Sandbox
+from twinrank.ingest.sandbox import Sandboxes
 from twinrank.ingest.writes import Writer
 from twinrank.load import allowance
 from twinrank.store import documents, pending, sources
@@ -60,17 +60,20 @@ class _Read:
 
 
 class Files:
-    def __init__(self, database: Database, indexes: Indexes, sandbox: Sandbox) -> None:
+    def __init__(self, database: Database, indexes: Indexes, sandboxes: Sandboxes) -> None:
         self._database = database
         self._indexes = indexes
-        self._sandbox = sandbox
+        self._sandboxes = sandboxes
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def language_of(self, files: dict[str, bytes], options: ReadOptions) -> str:
         readings = (self._parse(name, data, options) for name, data in files.items())
-        return collection_language(
-            [d for r in readings if isinstance(r, Reading) for d in r.documents]
-        )
+        sample, room = [], limits.FILE_TEXT_BYTES
+        for reading in (each for each in readings if isinstance(each, Reading)):
+            if (room := room - reading.size) < 0:
+                break
+            sample += reading.documents
+        return collection_language(sample)
 
     def accept(
         self, caller: Caller, collection: CollectionRecord, upload: Upload, is_awaited: bool
@@ -80,12 +83,17 @@ class Files:
             known = sources.every(connection, collection)
         reads: dict[str, _Read] = {}
         taken: set[Origin] = set()
+        rows = size = 0
         for name in upload.files:
             allowance().check()
             reads[name] = self._recognised(collection, known, upload, name, taken) or self._read(
                 collection, known, upload, name, Origin(source=upload.source, file=name)
             )
             taken.add(reads[name].origin)
+            if isinstance(reading := reads[name].outcome, Reading):
+                rows, size = rows + len(reading.documents), size + reading.size
+            if rows > limits.FILE_DOCUMENTS or size > limits.FILE_TEXT_BYTES:
+                raise TooLarge("together the files hold more than one may; send fewer at once")
         # All the thinking is done before the write, which every other collection's waits for.
         with self._turns[collection.id]:
             with self._database.read() as connection:
@@ -106,13 +114,13 @@ class Files:
                 restricted=frozenset(d.id for d in intake.documents.values() if d.is_restricted),
             )
             params = load.model_dump(mode="json")
-            rows = pending.rows_for(list(intake.documents.values()))
+            waiting = pending.rows_for(intake.documents.values())
             for some in slices(list(intake.reserved)):
                 with self._database.write() as connection:
                     sources.reserve(connection, collection, {k: intake.reserved[k] for k in some})
             with self._database.write() as connection:
                 writer = Writer(connection, collection, caller.actor)
-                return writer.enqueue(rows, intake.ruleless, is_awaited, load=params)
+                return writer.enqueue(waiting, intake.ruleless, is_awaited, load=params)
 
     def _recognised(
         self,
@@ -170,7 +178,7 @@ class Files:
         if len(data) > limits.UPLOAD_BYTES:
             return unreadable("too_large", f"it is too large: over {limits.UPLOAD_BYTES:,} bytes")
         try:
-            return self._sandbox.read(name, data, options)
+            return self._sandboxes.read(name, data, options)
         except InvalidRequest as error:
             return error
 

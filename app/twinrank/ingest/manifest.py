@@ -1,7 +1,7 @@
 """What a load's job knows of its files, and what it tells the caller about them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -44,9 +44,8 @@ class Load(BaseModel):
     restricted: frozenset[str] = frozenset()
     """The documents that state a rule."""
 
-    def in_order(self, ids: Sequence[str]) -> list[str]:
+    def in_order(self, waiting: Container[str]) -> list[str]:
         """As in their files, but restricted ones first: the others may take their rules."""
-        waiting = set(ids)
         ordered = (key for file in self.files for key in file.outcome.documents if key in waiting)
         return sorted(ordered, key=lambda key: key not in self.restricted)
 

@@ -20,17 +20,47 @@ from twinrank.ingest.readers.base import Reading, unreadable
 from twinrank.load import allowance
 
 _CHECK_SECONDS = 0.1
+_SANDBOXES = 3
+_NICENESS = 10
+
+
+class Sandboxes:
+    """A tenant uses one at a time, so its slow file holds up no other tenant's."""
+
+    def __init__(self) -> None:
+        self._all = [Sandbox() for _ in range(_SANDBOXES)]
+        self._users: dict[Sandbox, str] = {}
+        self._changed = threading.Condition()
+
+    def read(self, name: str, data: bytes, options: ReadOptions) -> Reading:
+        tenant = allowance().tenant
+        with self._changed:
+            while tenant in self._users.values() or len(self._users) == len(self._all):
+                self._changed.wait(_CHECK_SECONDS)
+                allowance().require_time()
+            # The first that is free, since each starts its process only when it is needed.
+            sandbox = next(each for each in self._all if each not in self._users)
+            self._users[sandbox] = tenant
+        try:
+            return sandbox.read(name, data, options)
+        finally:
+            with self._changed:
+                del self._users[sandbox]
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        for sandbox in self._all:
+            sandbox.close()
 
 
 class Sandbox:
+    """Not for use by two threads at once."""
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._process: ProcessPoolExecutor | None = None
         self._process_id = 0
 
     def read(self, name: str, data: bytes, options: ReadOptions) -> Reading:
-        while not self._lock.acquire(timeout=_CHECK_SECONDS):
-            allowance().check()
         seconds, start = limits.PARSING_SECONDS, time.monotonic()
         try:
             outcome = self._read(name, data, options, seconds)
@@ -39,8 +69,6 @@ class Sandbox:
             outcome = "damaged", "it is damaged or too large, and its reader crashed"
             if time.monotonic() - start >= seconds:
                 outcome = "too_large", f"it is too large: reading it took over {seconds} s"
-        finally:
-            self._lock.release()
         if isinstance(outcome, Reading):
             return outcome
         raise unreadable(*outcome)
@@ -75,6 +103,7 @@ def _confine() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (limits.PARSING_BYTES,) * 2)
+        os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def leave_with_the_server() -> None:

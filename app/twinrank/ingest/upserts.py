@@ -23,14 +23,14 @@ from twinrank.load import allowance
 from twinrank.models.registry import Models
 from twinrank.store import collections, documents, jobs, pending, restrictions, vectors
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database, slices
+from twinrank.store.database import Database, slices_by_size
 from twinrank.store.documents import Chunked
 from twinrank.store.jobs import JobRecord
 from twinrank.store.pending import Pending
 from twinrank.text.fingerprints import Overlap
 
 _EMBED_AT_ONCE = 128
-# Every other write waits for a transaction, so a load of more than a batch takes several.
+_WHOLE_CHARACTERS, _PART_CHARACTERS = 4 * limits.MIB, limits.MIB
 _PART_DOCUMENTS, _REMOVED_AT_ONCE = 500, 2000
 
 
@@ -50,10 +50,7 @@ class UpsertJob:
     def __call__(self, job: JobRecord, report: Report) -> dict[str, Any]:
         load = Load.model_validate(job.params["load"]) if "load" in job.params else None
         with self._database.read() as connection:
-            ids = pending.ids_of(connection, job)
-        if load:
-            ids = load.in_order(ids)
-        parts = list(slices(ids, _PART_DOCUMENTS)) if len(ids) > limits.BATCH_DOCUMENTS else [ids]
+            parts = _parts(pending.sizes(connection, job), load)
         if len(parts) > 1:
             # All the embedding comes first, so that a load which is cancelled has changed nothing.
             for number, part in enumerate(parts):
@@ -116,6 +113,18 @@ class UpsertJob:
                         vectors.add(connection, generation.id, made)
             report(len(embedded) / len(hashes))
         return _Prepared(collection, chunked, embedded)
+
+
+def _parts(sizes: Mapping[str, int], load: Load | None) -> list[list[str]]:
+    """Every other write waits for a transaction, so a large load takes several."""
+    if load is None:
+        return [list(sizes)]
+    ids = load.in_order(sizes)
+    if len(ids) <= limits.BATCH_DOCUMENTS and sum(sizes.values()) <= _WHOLE_CHARACTERS:
+        return [ids]
+    return list(
+        slices_by_size(((key, sizes[key]) for key in ids), _PART_CHARACTERS, _PART_DOCUMENTS)
+    )
 
 
 def _report_part(report: Report, number: int, parts: int, share: float) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,22 @@ _POSTGRESQL_OPTIONS = {
 def slices(items: Sequence[Item], size: int = _MOST_PARAMETERS) -> Iterator[Sequence[Item]]:
     """Pieces short enough for an `IN (...)` list."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def slices_by_size(
+    sizes: Iterable[tuple[Item, int]], most: int, count: int
+) -> Iterator[list[Item]]:
+    """Pieces of up to `count` items whose sizes add up to `most`, or of one that is larger."""
+    piece: list[Item] = []
+    total = 0
+    for item, size in sizes:
+        if piece and (total + size > most or len(piece) == count):
+            yield piece
+            piece, total = [], 0
+        piece.append(item)
+        total += size
+    if piece:
+        yield piece
 
 
 def sqlite_url(path: Path) -> sa.URL:

@@ -4,7 +4,7 @@ Later writes to the same document amend or remove its entry, and later upserts w
 is how writes take effect in the order they were accepted, without a revocation having to queue.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.store.jobs import JobRecord
 from twinrank.store.schema import pending_documents as pending
+
+_ROWS_AT_ONCE = 500
 
 
 class Row(NamedTuple):
@@ -52,7 +54,7 @@ def _amendment(patch: DocumentPatch) -> dict[str, Any]:
     return patch.model_dump(mode="json", exclude_unset=True)
 
 
-def rows_for(documents: Sequence[Document]) -> list[Row]:
+def rows_for(documents: Iterable[Document]) -> list[Row]:
     """Made ahead, since every other write waits while they are added."""
     return [Row(each.id, each.model_dump_json()) for each in documents]
 
@@ -69,17 +71,18 @@ def add(
     # SQLite keeps JSON as text, and would cast it to a number.
     as_json = text if connection.dialect.name == "sqlite" else sa.cast(text, sa.JSON)
     insert = pending.insert().values(ours | {"amendments": [], "document": as_json})
-    if rows:
-        connection.execute(insert, [row._asdict() for row in rows])
+    for some in slices(rows, _ROWS_AT_ONCE):
+        connection.execute(insert, [row._asdict() for row in some])
     for key, patch in patches.items():
         this = pending.update().where(pending.c.job_id == job.id, pending.c.document_id == key)
         connection.execute(this.values(amendments=[_amendment(patch)]))
 
 
-def ids_of(connection: sa.Connection, job: JobRecord) -> Sequence[str]:
-    return connection.scalars(
-        sa.select(pending.c.document_id).where(pending.c.job_id == job.id)
-    ).all()
+def sizes(connection: sa.Connection, job: JobRecord) -> dict[str, int]:
+    """The characters of each of the job's documents that is still waiting."""
+    size = sa.func.length(sa.cast(pending.c.document, sa.Text))
+    select = sa.select(pending.c.document_id, size).where(pending.c.job_id == job.id)
+    return dict(connection.execute(select).all())
 
 
 def of_job(connection: sa.Connection, job: JobRecord, ids: Sequence[str]) -> list[Pending]:
