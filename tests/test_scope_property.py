@@ -6,7 +6,7 @@ import pytest
 
 from tests import oracle
 from tests.support import MODES, doc
-from twinrank.index import dense, sieve
+from twinrank.index import batches, dense, facts, restriction, sieve
 from twinrank.index.snapshot import Scope
 
 PRINCIPALS = ["user:1", "user:2", "User:1", "group:a", "group:" + "b" * 90]
@@ -79,6 +79,11 @@ def test_each_retriever_returns_exactly_what_is_permitted(site, monkeypatch, see
     # The seeds share out the ways that a keyword search can take.
     monkeypatch.setattr(sieve, "SIFTED_SHARE", 1 / 8 if seed % 2 else 1)
     monkeypatch.setattr(sieve, "MOST_WORK", 0 if seed >= 2 else 1000)
+    if seed in (1, 2):
+        # As a large collection would: text is matched in batches, and a scope is listed by row.
+        monkeypatch.setattr(batches, "BATCH_ITEMS", 3)
+        monkeypatch.setattr(facts, "MOST_NAMED", 1)
+        monkeypatch.setattr(restriction, "FEW_TERMS", 0)
     rng, kb, expected = random.Random(seed), site.collection(), {}
     sizes = set()
     for _ in range(6):

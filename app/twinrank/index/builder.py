@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 import numpy as np
@@ -74,10 +74,11 @@ class Builder:
         )
 
     def replace(
-        self, sparse: SparseIndex, ids: Iterable[str], pages: Iterable[list[Stored]]
+        self, sparse: SparseIndex, ids: Sequence[str], pages: Iterable[list[Stored]]
     ) -> None:
         """Drop the documents with these ids, and add those on the pages, in order of their rows."""
         self.live -= BitMap.union(BitMap(), *map(self.facts.rows_of, ids))
+        self.facts.retire(ids)
 
         def entries() -> Iterator[tantivy.Document]:
             for page in pages:
@@ -93,6 +94,7 @@ class Builder:
 
     def snapshot(self, sequence: int, sparse: SparseIndex) -> Snapshot:
         self.live.run_optimize()
+        self.facts = self.facts.compacted(self.live)
         return Snapshot(
             sequence, self._generation, self.live, self.facts, sparse.reader(), self.dense
         )

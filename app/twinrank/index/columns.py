@@ -20,6 +20,25 @@ class Column:
         self._rows: NDArray[np.uint32] = np.empty(0, np.uint32)
         self.filled = self._numbers, self._rows
 
+    @classmethod
+    def of(cls, numbers: NDArray[np.float64], rows: NDArray[np.uint32]) -> "Column":
+        column = cls()
+        column._numbers, column._rows = column.filled = numbers, rows
+        return column
+
+    def __len__(self) -> int:
+        return len(self.filled[1])
+
+    def among(self, live: BitMap) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+        """Copies of the numbers and rows, without the rows that are not live."""
+        numbers, rows = self.filled
+        kept = np.isin(rows, (bitmap_of(rows) & live).to_array())
+        return numbers[kept], rows[kept]
+
+    def count(self, low: float, high: float) -> int:
+        numbers, _ = self.filled
+        return int(np.count_nonzero((numbers >= low) & (numbers <= high)))
+
     def add(self, number: float, rows: Sequence[int]) -> None:
         used = len(self.filled[0])
         if (needed := used + len(rows)) > len(self._rows):

@@ -1,8 +1,10 @@
 """Which rows each fact is true of: the dictionary that conditions are resolved against."""
 
+import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, compress, islice, repeat
 from typing import TypeAlias
 
 from pyroaring import BitMap
@@ -25,11 +27,16 @@ from twinrank.domain.conditions import (
 )
 from twinrank.domain.documents import Document
 from twinrank.domain.metadata import DOCUMENT_ID_FIELD, text_field
+from twinrank.index.batches import batches
 from twinrank.index.columns import Column
 from twinrank.index.translations import Translations
+from twinrank.load import allowance
 
 Resolved: TypeAlias = Condition
-"""A condition of `HasAny`, `Between`, `AllOf`, `AnyOf` and `Not` alone, naming known values."""
+"""A condition that names known values alone. It has no `HasSubset`, and a `HasText` only where
+that matches too many values to name."""
+
+MOST_NAMED = 1024
 
 _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
     "$contains": operator.contains,
@@ -37,10 +44,14 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
     "$suffix": str.endswith,
 }
 _NO_VALUES: dict[str, BitMap] = {}
+_RANGE_ROWS_A_TERM = 16
+_FACT_BYTES, _MEASURE_BYTES = 200, 12
+_DEAD_SHARE = 1 / 8
 
 
 class FactIndex:
-    """It only grows, so every snapshot shares it and differs only in its live rows.
+    """It only grows, so snapshots share it and differ only in their live rows. Once enough of it
+    is dead, later snapshots get a `compacted` copy, and it goes with the last of the earlier ones.
 
     One thread adds while others read. Each step that they share is one call under the GIL.
     """
@@ -50,10 +61,20 @@ class FactIndex:
         self._scales: dict[str, Column] = defaultdict(Column)
         self.translations = Translations()
         self._sets_by_first_member: dict[str, list[tuple[frozenset[str], str]]] = defaultdict(list)
+        self._bytes_by_document: dict[str, int] = {}
+        self._bytes = self._dead_bytes = 0
 
     def add(
-        self, document: Document, rows: range, facts: Iterable[Fact], measures: Iterable[Measure]
+        self,
+        document: Document,
+        rows: range,
+        facts: Collection[Fact],
+        measures: Collection[Measure],
     ) -> None:
+        size = sum(_FACT_BYTES + len(field) + len(value) for field, value in facts)
+        size += _MEASURE_BYTES * len(measures) * len(rows)
+        self._bytes_by_document[document.id] = size
+        self._bytes += size
         original = self.rows_of(document.translation_of) if document.translation_of else BitMap()
         self.translations.add(document.id, document.translation_of, rows, original)
         for field, value in facts:
@@ -61,11 +82,41 @@ class FactIndex:
             if value not in values:
                 values[value] = BitMap()
                 if field == REQUIRE_FIELD:
-                    members = value.split(SET_SEPARATOR)
-                    self._sets_by_first_member[members[0]].append((frozenset(members), value))
+                    self._add_set(value)
             values[value].add_range(rows.start, rows.stop)
         for field, number in measures:
             self._scales[field].add(number, rows)
+
+    def _add_set(self, value: str) -> None:
+        members = value.split(SET_SEPARATOR)
+        self._sets_by_first_member[members[0]].append((frozenset(members), value))
+
+    def retire(self, document_ids: Iterable[str]) -> None:
+        """Note that what has been added about these documents is no longer live."""
+        self._dead_bytes += sum(self._bytes_by_document.pop(each, 0) for each in document_ids)
+
+    def compacted(self, live: BitMap) -> "FactIndex":
+        """One without the other rows, or this one while those are too few to pay for a copy."""
+        if self._dead_bytes <= self._bytes * _DEAD_SHARE:
+            return self
+        index = FactIndex()
+        for field, values in self._rows.items():
+            # Most bitmaps have no dead row. They can be shared, since they only grow.
+            if kept := {
+                value: rows if rows.issubset(live) else rows & live
+                for value, rows in values.items()
+                if rows.intersect(live)
+            }:
+                index._rows[field] = kept
+        for value in index.values(REQUIRE_FIELD):
+            index._add_set(value)
+        for field, column in self._scales.items():
+            if remaining := Column.of(*column.among(live)):
+                index._scales[field] = remaining
+        index.translations = self.translations.among(live)
+        index._bytes_by_document = self._bytes_by_document.copy()
+        index._bytes = self._bytes - self._dead_bytes
+        return index
 
     def values(self, field: str) -> list[str]:
         return list(self._rows.get(field, _NO_VALUES))
@@ -79,13 +130,14 @@ class FactIndex:
         match condition:
             case HasAny(field, values):
                 return _any(field, filter(self._rows.get(field, _NO_VALUES).__contains__, values))
-            case HasText(field, where, text):
-                test = _TEXT_TESTS[where]
-                return _any(field, (value for value in self.values(field) if test(value, text)))
+            case HasText(field):
+                found = list(islice(_matching(condition, self.values(field)), MOST_NAMED + 1))
+                return _any(field, found) if len(found) <= MOST_NAMED else condition
             case HasSubset(field, held):
                 sets = self._sets_by_first_member
                 possible = (each for first in held if first in sets for each in sets[first])
-                return _any(field, (value for members, value in possible if members <= held))
+                paced = chain.from_iterable(batches(possible))
+                return _any(field, (value for members, value in paced if members <= held))
             case AllOf(parts) | AnyOf(parts):
                 neutral = type(condition)(())
                 resolved = tuple(part for part in map(self.resolve, parts) if part != neutral)
@@ -98,10 +150,14 @@ class FactIndex:
                 return condition if field in self._scales else NOTHING
 
     def rows(self, condition: Resolved, among: BitMap) -> BitMap:
+        if not among:
+            return BitMap()
+        allowance().check()
         match condition:
             case HasAny(field, values):
-                known = self._rows.get(field, _NO_VALUES)
-                return BitMap.union(BitMap(), *map(known.__getitem__, values)) & among
+                return self._holding(field, values) & among
+            case HasText(field):
+                return self._holding(field, _matching(condition, self.values(field))) & among
             case Between(field, low, high):
                 return self._scales[field].between(low, high) & among
             case AllOf(parts):
@@ -109,10 +165,38 @@ class FactIndex:
                     among = self.rows(part, among)
                 return among
             case AnyOf(parts):
-                return BitMap.union(BitMap(), *(self.rows(part, among) for part in parts))
+                found = BitMap()
+                for part in parts:
+                    if len(found) < len(among):
+                        found |= self.rows(part, among)
+                return found
             case Not(part):
                 return among - self.rows(part, among)
         raise TypeError(f"{type(condition).__name__} must be resolved first")
+
+    def terms_named(self, condition: Resolved) -> float:
+        """About how many terms the keyword index would look up for it."""
+        match condition:
+            case HasAny(_, values):
+                return len(values)
+            case Between(field, low, high):
+                return self._scales[field].count(low, high) / _RANGE_ROWS_A_TERM
+            case AllOf(parts) | AnyOf(parts):
+                return sum(map(self.terms_named, parts))
+            case Not(part):
+                return self.terms_named(part)
+        return math.inf
+
+    def _holding(self, field: str, values: Iterable[str]) -> BitMap:
+        known, found = self._rows.get(field, _NO_VALUES), BitMap()
+        for batch in batches(values):
+            found |= BitMap.union(BitMap(), *map(known.__getitem__, batch))
+        return found
+
+
+def _matching(condition: HasText, values: list[str]) -> Iterator[str]:
+    test, text = _TEXT_TESTS[condition.where], repeat(condition.text)
+    return chain.from_iterable(compress(some, map(test, some, text)) for some in batches(values))
 
 
 def _any(field: str, values: Iterable[str]) -> Resolved:

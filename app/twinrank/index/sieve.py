@@ -1,17 +1,18 @@
 """Keyword search within a set of rows, by whichever way costs least."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
-from pyroaring import BitMap
+from numpy.typing import NDArray
 from tantivy import Query
 
 from twinrank.index.bm25 import Keywords, Scorer, Statistics
 from twinrank.index.dense import DenseIndex
+from twinrank.index.restriction import FEW_TERMS, Restriction
 from twinrank.index.sparse import SparseReader
 from twinrank.index.sparse_schema import TermField, holding, within
+from twinrank.load import allowance
 
 SIFTED_SHARE = 1 / 8
 """A scope with this share of the rows, or more, first sifts the best hits of all."""
@@ -34,14 +35,11 @@ class Sieve:
         reader: SparseReader,
         index: DenseIndex,
         statistics: Statistics,
-        rows: BitMap,
-        restriction: Callable[[], Query],
+        restriction: Restriction,
     ) -> None:
-        """`restriction` builds the query that matches exactly `rows`."""
         self._reader, self._index, self._statistics = reader, index, statistics
-        self._rows = rows
-        self._share = len(rows) / (reader.size or 1)
-        self._restriction = cache(restriction)
+        self._restriction, self._rows = restriction, restriction.rows
+        self._share = len(self._rows) / (reader.size or 1)
 
     def search(self, keywords: Keywords, limit: int) -> dict[int, float]:
         """BM25 scores by row, best first."""
@@ -59,12 +57,26 @@ class Sieve:
         return dict(zip(ascending, scores.tolist(), strict=True))
 
     def holders(self, field: TermField, term: str, limit: int) -> list[int]:
-        known = self._reader.frequency(field, term)
-        return list(self._top(holding(field, term), limit)) if known else []
+        if not (known := self._reader.frequency(field, term)):
+            return []
+        if self._is_cheaper_to_sift(known):
+            return self._sifted(field, term, known)[:limit]
+        return list(self._top(holding(field, term), limit))
 
     def count(self, field: TermField, term: str) -> int:
-        known = self._reader.frequency(field, term)
-        return self._reader.count(self._restricted(holding(field, term))) if known else 0
+        if not (known := self._reader.frequency(field, term)):
+            return 0
+        if self._is_cheaper_to_sift(known):
+            return len(self._sifted(field, term, known))
+        return self._reader.count(self._restricted(holding(field, term)))
+
+    def _is_cheaper_to_sift(self, holders: int) -> bool:
+        """A query can look up hundreds of terms, and each would pay for the restriction again."""
+        allowance().check()
+        return self._restriction.cost > max(holders, FEW_TERMS)
+
+    def _sifted(self, field: TermField, term: str, holders: int) -> list[int]:
+        return [row for row in self._reader.top(holding(field, term), holders) if row in self._rows]
 
     def _scorer(self, keywords: Keywords) -> Scorer:
         return Scorer(keywords, self._statistics, self._index)
@@ -85,10 +97,10 @@ class Sieve:
         query = scorer.upper_bound(self._reader)
         asked = math.ceil(limit * _CANDIDATES_PER_HIT)
         while True:
+            allowance().check()
             bounds = self._top(query, asked)
             rows = np.sort(np.fromiter(bounds, np.int64))
-            blocks = np.split(rows, range(_SCORED_AT_ONCE, len(rows), _SCORED_AT_ONCE))
-            scores = np.concatenate([scorer.scores(block) for block in blocks])
+            scores = np.concatenate([scorer.scores(block) for block in _blocks(rows)])
             best = self._index.best(rows[scores > 0], scores[scores > 0], limit)
             if len(bounds) < asked or (
                 len(best) == limit and min(best.values()) > min(bounds.values())
@@ -108,4 +120,10 @@ class Sieve:
         return self._reader.top(self._restricted(query), limit)
 
     def _restricted(self, query: Query) -> Query:
-        return query if self._share == 1 else within(query, self._restriction())
+        return query if self._share == 1 else within(query, self._restriction.query)
+
+
+def _blocks(rows: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+    for block in np.split(rows, range(_SCORED_AT_ONCE, len(rows), _SCORED_AT_ONCE)):
+        allowance().check()
+        yield block

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
-from tantivy import Query
 
-from twinrank.domain.conditions import Condition, has
+from twinrank.domain.conditions import NOTHING, Condition, has
 from twinrank.domain.passages import StoredPassage
 from twinrank.index import sparse_schema
 from twinrank.index.bm25 import Keywords, Statistics
 from twinrank.index.dense import DenseIndex
 from twinrank.index.facts import FactIndex, Resolved
+from twinrank.index.restriction import Restriction
 from twinrank.index.sieve import Sieve
 from twinrank.index.sparse import SparseReader
 from twinrank.index.term_vectors import Field
@@ -98,6 +98,12 @@ class Scope:
         excluded = sparse_schema.of_rows(list(self._before_exclusion._permitted - self._permitted))
         holders = sparse_schema.holding("identifiers", identifier)
         return bool(self._snapshot.sparse.count(sparse_schema.within(holders, excluded)))
+
+    def for_reading(self, rows: Iterable[int]) -> "Scope":
+        """A small one to keep for long, which reads these passages and is not for searching."""
+        snapshot, kept = self._snapshot, self._permitted & BitMap(rows)
+        statistics = Statistics(snapshot.dense, snapshot.holders, kept)
+        return Scope(snapshot, kept, (NOTHING,), BitMap(), statistics)
 
     def best_translations(self, tiers: Sequence[Condition]) -> "Scope":
         """Of each article, only what is in the first tier that has any of it."""
@@ -209,19 +215,12 @@ class Scope:
 
     @cached_property
     def _sieve(self) -> Sieve:
-        restriction = partial(_restriction, self._conditions, self._dropped)
         snapshot = self._snapshot
-        return Sieve(
-            snapshot.sparse, snapshot.dense, self._statistics, self._permitted, restriction
+        restriction = Restriction(
+            snapshot.facts, snapshot.live, self._permitted, self._conditions, self._dropped
         )
+        return Sieve(snapshot.sparse, snapshot.dense, self._statistics, restriction)
 
     def _rechecked(self, hits: dict[int, float]) -> dict[int, float]:
         """Both engines have filtered already. This is the second lock on the door."""
         return {row: score for row, score in hits.items() if row in self._permitted}
-
-
-def _restriction(conditions: Iterable[Resolved], dropped: BitMap) -> Query:
-    parts = list(map(sparse_schema.lower, conditions))
-    if dropped:
-        parts.append(sparse_schema.none_of(sparse_schema.of_rows(list(dropped))))
-    return sparse_schema.all_of(parts)

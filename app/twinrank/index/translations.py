@@ -29,13 +29,26 @@ class Translations:
             if article in self._numbers:
                 self._articles.add(self._numbers[article], rows)
 
+    def among(self, live: BitMap) -> "Translations":
+        """A copy without the other rows, and without the articles that only they were of."""
+        numbers, rows = self._articles.among(live)
+        kept, renumbered = np.unique(numbers.astype(np.int64), return_inverse=True)
+        articles, copy = list(self._numbers), Translations()
+        copy._numbers = {articles[old]: new for new, old in enumerate(kept.tolist())}
+        copy._articles = Column.of(renumbered.astype(np.float64), rows)
+        return copy
+
     def superseded(self, tiers: Sequence[BitMap]) -> BitMap:
         """The rows whose article is also in an earlier tier."""
         numbers, rows = (each.astype(np.int64) for each in self._articles.filled)
-        tier_of_row = np.full(len(rows), len(tiers))
         translated = bitmap_of(rows)
+        if not translated:
+            return translated
+        first = translated.min()
+        places = np.full(translated.max() - first + 1, len(tiers), np.min_scalar_type(len(tiers)))
         for place, tier in enumerate(tiers):
-            tier_of_row[np.isin(rows, (tier & translated).to_array())] = place
+            places[np.asarray((tier & translated).to_array()) - first] = place
+        tier_of_row = places[rows - first].astype(np.int64)
         best = np.full(numbers.max(initial=0) + 1, len(tiers))
         np.minimum.at(best, numbers, tier_of_row)
         return bitmap_of(rows[(tier_of_row > best[numbers]) & (tier_of_row < len(tiers))])

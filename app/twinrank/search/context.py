@@ -1,17 +1,20 @@
 """Fits the hits to a token budget, as labelled sources that are ready for a prompt."""
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import regex
+from pyroaring import BitMap
 
 from twinrank.domain.search import Citation, Context
+from twinrank.load import allowance
 from twinrank.search.highlights import highlights
 from twinrank.search.selection import Hit
 from twinrank.text.analysis import words
-from twinrank.text.likeness import likeness, word_pairs
+from twinrank.text.likeness import word_pairs
 from twinrank.text.sentences import sentence_spans
 
 Count = Callable[[str], int]
@@ -27,9 +30,37 @@ _SHORTEST_EXCERPT = 24
 
 def fit(hits: Sequence[Hit], limit: int, budget: int, count: Count) -> tuple[list[Hit], Context]:
     """Whole passages that earn their tokens, then an excerpt of the best one left out."""
-    waiting = _distinct(hits)
+    distinct, meter, margin = _distinct(hits), _Meter(count), 0
+    while True:
+        chosen = _choose(distinct, limit, budget - margin, meter)
+        text, citations = _render(chosen)
+        if (tokens := meter.count(text)) <= budget:
+            return chosen, Context(text=text, tokens=tokens, citations=citations)
+        # Some tokenizers count a whole as more than its parts.
+        margin = 2 * margin + tokens - budget
+
+
+class _Meter:
+    """Measures a context by its parts, so that no passage is tokenized again for each hit."""
+
+    def __init__(self, count: Count) -> None:
+        self.count = cache(count)
+        self._shown = cache(lambda text: self.count(_inert(text)))
+        self._line_break = max(0, count("a\na") - 2 * count("a"))
+
+    def tokens(self, hits: Sequence[Hit]) -> int:
+        total = 0
+        for source, hit, heading in _layout(hits):
+            total += self._line_break + self._shown(hit.passage.text)
+            if heading is not None:
+                total += self.count(f"[S{source}]") + self._shown(heading)
+                total += 2 * self._line_break * (source > 1)
+        return total
+
+
+def _choose(waiting: list[Hit], limit: int, budget: int, meter: _Meter) -> list[Hit]:
     worth = {
-        hit.row: 1 / (rank + 1) / count(hit.passage.text + "\n") ** 0.5
+        hit.row: 1 / (rank + 1) / (meter.count(hit.passage.text) or 1) ** 0.5
         for rank, hit in enumerate(waiting, 1)
     }
     place = {hit.row: rank for rank, hit in enumerate(waiting)}
@@ -40,7 +71,8 @@ def fit(hits: Sequence[Hit], limit: int, budget: int, count: Count) -> tuple[lis
         return sorted([*chosen, hit], key=lambda each: place[each.row])
 
     def fits(hit: Hit) -> bool:
-        return count(_render(with_(hit))[0]) <= budget
+        allowance().check()
+        return meter.tokens(with_(hit)) <= budget
 
     while waiting and len(chosen) < limit:
         taken = Counter(hit.passage.document_id for hit in chosen)
@@ -61,25 +93,25 @@ def fit(hits: Sequence[Hit], limit: int, budget: int, count: Count) -> tuple[lis
             left_out.append(hit)
     if left_out and len(chosen) < limit:
         excerpt = _excerpt(min(left_out, key=lambda hit: place[hit.row]), fits)
-        if excerpt and count(excerpt.passage.text) >= _SHORTEST_EXCERPT:
+        if excerpt and meter.count(excerpt.passage.text) >= _SHORTEST_EXCERPT:
             chosen = with_(excerpt)
-    text, citations = _render(chosen)
-    return chosen, Context(text=text, tokens=count(text), citations=citations)
+    return chosen
 
 
 def _distinct(hits: Sequence[Hit]) -> list[Hit]:
     """Without near-duplicates of better hits. Passages that differ in a number are not."""
-    kept: list[tuple[Hit, set[tuple[str, str]], set[str]]] = []
+    kept = []
+    pair_ids: dict[tuple[str, str], int] = {}
+    by_numbers: dict[frozenset[str], list[BitMap]] = defaultdict(list)
     for hit in hits:
+        allowance().check()
         written = words(hit.passage.text)
-        pairs = word_pairs(written)
-        numbers = {word for word in written if not word.isalpha()}
-        if not any(
-            numbers == theirs and likeness(pairs, other) > _NEAR_DUPLICATE
-            for _, other, theirs in kept
-        ):
-            kept.append((hit, pairs, numbers))
-    return [hit for hit, _, _ in kept]
+        pairs = BitMap([pair_ids.setdefault(pair, len(pair_ids)) for pair in word_pairs(written)])
+        rivals = by_numbers[frozenset(word for word in written if not word.isalpha())]
+        if not (pairs and any(pairs.jaccard_index(other) > _NEAR_DUPLICATE for other in rivals)):
+            rivals.append(pairs)
+            kept.append(hit)
+    return kept
 
 
 def _excerpt(hit: Hit, fits: Callable[[Hit], bool]) -> Hit | None:
@@ -101,32 +133,41 @@ def _excerpt(hit: Hit, fits: Callable[[Hit], bool]) -> Hit | None:
     return widened(fitting - 1) if fitting else None
 
 
+def _layout(hits: Sequence[Hit]) -> Iterator[tuple[int, Hit, str | None]]:
+    """Documents best first, their passages in reading order, neighbours under one label.
+
+    Each hit comes with its source's number, and with a heading if it opens that source.
+    """
+    by_document = defaultdict(list)
+    for hit in hits:
+        by_document[hit.passage.document_id].append(hit)
+    source = 0
+    for own in by_document.values():
+        previous = None
+        for hit in sorted(own, key=lambda hit: hit.row):
+            passage, heading = hit.passage, None
+            if not (previous and _follows(hit, previous)):
+                source += 1
+                heading = " ".join((passage.context or passage.document_id).split())
+                heading += f", page {passage.page}" if passage.page else ""
+            yield source, hit, heading
+            previous = hit
+
+
 def _render(hits: Sequence[Hit]) -> tuple[str, list[Citation]]:
-    """Documents best first, their passages in reading order, neighbours under one label."""
-    documents = list(dict.fromkeys(hit.passage.document_id for hit in hits))
-    sources: list[str] = []
-    citations = []
-    previous = None
-    for hit in sorted(hits, key=lambda hit: (documents.index(hit.passage.document_id), hit.row)):
-        passage = hit.passage
-        if previous and _follows(hit, previous):
-            sources[-1] += f"\n{_inert(passage.text)}"
-        else:
-            heading = " ".join((passage.context or passage.document_id).split())
-            heading += f", page {passage.page}" if passage.page else ""
-            sources.append(f"[S{len(sources) + 1}] {_inert(heading)}\n{_inert(passage.text)}")
-        citations.append(Citation(label=f"S{len(sources)}", passage_id=passage.passage_id))
-        previous = hit
-    return "\n\n".join(sources), citations
+    parts, citations = [], []
+    for source, hit, heading in _layout(hits):
+        if heading is not None:
+            parts.append(f"\n\n[S{source}] {_inert(heading)}")
+        parts.append(f"\n{_inert(hit.passage.text)}")
+        citations.append(Citation(label=f"S{source}", passage_id=hit.passage.passage_id))
+    return "".join(parts).lstrip(), citations
 
 
 def _follows(hit: Hit, previous: Hit) -> bool:
-    same_page = all(
-        getattr(hit.passage, f) == getattr(previous.passage, f) for f in ("document_id", "page")
-    )
     # Only white space lies between whole neighbours; between excerpts, a sentence at least.
     return (
-        same_page
+        hit.passage.page == previous.passage.page
         and hit.row == previous.row + 1
         and hit.passage.span[0] - previous.passage.span[1] <= 4
     )

@@ -105,7 +105,8 @@ class Pipeline:
             tokenizer = self._models.tokenizer(generation.name, generation.revision)
 
             def tokens(text: str) -> int:
-                return len(tokenizer.encode(text, add_special_tokens=False))
+                # Only the batch call lets go of the GIL.
+                return len(tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
 
             hits, fitted = context.fit(hits, request.limit, request.max_tokens, tokens)
 
