@@ -61,7 +61,9 @@ def rerank(service: TheService, request: RerankRequest) -> RerankReply:
     """Every document, best first, unless `top_n` says fewer."""
     profiles = {profile.name: profile for profile in service.profiles.every()}
     profile = profiles.get(request.model or "", profiles[DEFAULT_PROFILE])
-    texts = [_text(document, request.rank_fields or ["text"]) for document in request.documents]
+    # A field that is named again would be copied again.
+    fields = list(dict.fromkeys(request.rank_fields or ["text"]))
+    texts = [_text(document, fields) for document in request.documents]
     scores = relevance_of(
         request.query, texts, service.models.reranker(profile.settings.rerank.model)
     )

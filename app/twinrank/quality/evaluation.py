@@ -12,12 +12,14 @@ from twinrank.domain.evaluation import (
     NDCG,
     AbstentionRates,
     Evaluation,
+    LabelledQuestion,
     Metrics,
     QuestionResult,
     Run,
     Slice,
 )
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.load import allowance
 from twinrank.models.base import Reranker
 from twinrank.quality import measures
 from twinrank.quality.advice import advise
@@ -32,11 +34,17 @@ RUNS: tuple[Run, ...] = get_args(Run)
 
 @dataclass(frozen=True)
 class _Played:
-    trial: Trial
-    orders: dict[Run, Indices]
+    """All that is kept of a trial, which is itself too large to keep by the thousand."""
+
+    question: LabelledQuestion
+    kind: str
+    result: QuestionResult
+    """Still without its nDCG."""
     milliseconds: dict[Run, float]
-    confidence: float
-    shortlisted: int
+    leading: dict[Run, list[str]]
+    """The first ten documents."""
+    within_cutoff: dict[Run, list[str]]
+    """The relevant ones alone, since only recall is measured there."""
 
 
 def evaluate(
@@ -47,18 +55,19 @@ def evaluate(
     trials: Iterable[Trial],
 ) -> Evaluation:
     played = [_play(trial, settings, reranker) for trial in trials]
-    labelled = [each for each in played if each.trial.question.grades]
-    cutoff, threshold = settings.rerank.depth, settings.abstention.threshold
-    values = {run: _measure(labelled, run, cutoff) for run in RUNS}
-    groups = group_numbers(each.trial.question for each in labelled)
+    labelled = [each for each in played if each.question.grades]
+    values = {run: _measure(labelled, run) for run in RUNS}
+    groups = group_numbers(each.question for each in labelled)
     ndcg = dict(
-        zip((each.trial.question.id for each in labelled), values["reranked"][NDCG], strict=True)
+        zip((each.question.id for each in labelled), values["reranked"][NDCG].tolist(), strict=True)
     )
-    questions = [_result(each, ndcg, settings) for each in played]
+    questions = [
+        each.result.model_copy(update={"ndcg": ndcg.get(each.question.id)}) for each in played
+    ]
     evaluation = Evaluation(
         collection=collection,
         profile=profile,
-        cutoff=cutoff,
+        cutoff=settings.rerank.depth,
         runs=_means(values, list(range(len(labelled)))),
         intervals={
             run: {name: interval(column, groups) for name, column in values[run].items()}
@@ -66,10 +75,10 @@ def evaluate(
         },
         latency_ms={run: _percentiles([each.milliseconds[run] for each in played]) for run in RUNS},
         outcomes=Counter(result.outcome for result in questions if result.ndcg is not None),
-        by_kind=_slices(values, ([_kind(each.trial)] for each in labelled)),
-        by_tag=_slices(values, (each.trial.question.tags for each in labelled)),
+        by_kind=_slices(values, ([each.kind] for each in labelled)),
+        by_tag=_slices(values, (each.question.tags for each in labelled)),
         abstention=AbstentionRates(
-            answered=_share([each.confidence >= threshold for each in labelled]),
+            answered=_share([each.result.answerable for each in labelled]),
             escalated=_share(
                 [not result.answerable for result in questions if result.ndcg is None]
             ),
@@ -95,42 +104,42 @@ def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) ->
     times = took("sparse"), took("dense"), fused, fused + took("rerank")
     if failed := inquiry.stopwatch.degraded:
         raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
-    confidence = inquiry.confidence(ranking)
-    inquiry.forget_passages()
-    return _Played(
-        trial, orders, dict(zip(RUNS, times, strict=True)), confidence, ranking.shortlisted
-    )
-
-
-def _measure(labelled: list[_Played], run: Run, cutoff: int) -> dict[str, Scores]:
-    labels = [each.trial.question.grades for each in labelled]
-
-    def documents(passages: int | None) -> list[list[str]]:
-        return [each.trial.documents(each.orders[run][:passages]) for each in labelled]
-
-    tops = [ranked[:10] for ranked in documents(None)]
-    return {
-        name: measures.measure(name, labels, documents(cutoff) if name == measures.RECALL else tops)
-        for name in measures.NAMES
-    }
-
-
-def _result(
-    played: _Played, ndcg: Mapping[str, float], settings: RankingSettings
-) -> QuestionResult:
-    trial = played.trial
-    ranks = {run: trial.first_right(order) for run, order in played.orders.items()}
-    return QuestionResult(
-        id=trial.question.id,
-        query=trial.question.query,
+    confidence, question = inquiry.confidence(ranking), trial.question
+    ranks = {run: trial.first_right(order) for run, order in orders.items()}
+    result = QuestionResult(
+        id=question.id,
+        query=question.query,
         outcome=trial.unreachable
-        or ranking_outcome(ranks["reranked"], LEADERS, played.shortlisted),
+        or ranking_outcome(ranks["reranked"], LEADERS, ranking.shortlisted),
         ranks=ranks,
-        ndcg=ndcg.get(trial.question.id),
-        answerable=played.confidence >= settings.abstention.threshold,
-        confidence=played.confidence,
+        ndcg=None,
+        answerable=confidence >= settings.abstention.threshold,
+        confidence=confidence,
         broken_label=trial.broken_label,
     )
+    cutoff, right = settings.rerank.depth, question.grades
+    return _Played(
+        question,
+        _kind(trial),
+        result,
+        dict(zip(RUNS, times, strict=True)),
+        {run: trial.documents(order, 10) for run, order in orders.items()},
+        {
+            run: [each for each in trial.documents(order[:cutoff]) if each in right]
+            for run, order in orders.items()
+        },
+    )
+
+
+def _measure(labelled: list[_Played], run: Run) -> dict[str, Scores]:
+    allowance().check()
+    labels = [each.question.grades for each in labelled]
+    leading = [each.leading[run] for each in labelled]
+    recalled = [each.within_cutoff[run] for each in labelled]
+    return {
+        name: measures.measure(name, labels, recalled if name == measures.RECALL else leading)
+        for name in measures.NAMES
+    }
 
 
 def _kind(trial: Trial) -> str:

@@ -80,7 +80,9 @@ class QualityJobs:
         self, job: JobRecord, params: _Params, settings: RankingSettings, report: Report
     ) -> Iterator[Trial]:
         collection, questions = self._collections.record(job.collection), params.request.questions
-        trials = run_trials(self._pipeline, params.caller, collection, questions, settings)
+        # One snapshot for all, or under writes a tuning would keep another for each question.
+        pipeline = self._pipeline.pinned(collection)
+        trials = run_trials(pipeline, params.caller, collection, questions, settings)
         for done, trial in enumerate(trials):
             report(done / len(questions))
             yield trial

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from twinrank.domain.profiles import FusionSettings, LearnedWeights
+from twinrank.load import allowance
 from twinrank.quality.trials import Trial
 from twinrank.search.fusion import features, fuse
 
@@ -17,9 +18,10 @@ def learn_weights(trials: Sequence[Trial], depth: int) -> LearnedWeights:
     """Pairwise logistic regression, in which every question has the same say."""
     differences, shares = [], []
     for trial in trials:
+        allowance().check()
         candidates = trial.inquiry.candidates.within(depth, depth)
         order = fuse(candidates, FusionSettings())[1]
-        is_right = np.array([trial.units[i] in trial.question.grades for i in order], dtype=bool)
+        is_right = np.isin(order, list(trial.right))
         right, wrong = order[is_right][:_MOST_RIGHT], order[~is_right][:_RIVALS]
         if len(right) and len(wrong):
             table = features(candidates)

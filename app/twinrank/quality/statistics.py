@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from twinrank.domain.evaluation import Comparison, LabelledQuestion, QuestionChange
+from twinrank.load import allowance
 from twinrank.search.candidates import Indices, Scores
 
 SIGNIFICANCE = 0.05
@@ -21,6 +22,7 @@ def group_numbers(questions: Iterable[LabelledQuestion]) -> Indices:
 
 def interval(values: Scores, groups: Indices) -> tuple[float, float]:
     """The 95% bootstrap interval of the mean."""
+    allowance().check()
     sums, sizes = np.bincount(groups, values), np.bincount(groups)
     if len(sums) < 2:
         return 0.0, 1.0

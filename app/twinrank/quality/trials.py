@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from twinrank.auth.caller import Caller
 from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
 from twinrank.index.snapshot import Scope
+from twinrank.load import allowance
 from twinrank.search.candidates import Indices
 from twinrank.search.inquiry import Inquiry
 from twinrank.search.pipeline import Pipeline
@@ -14,23 +16,27 @@ from twinrank.search.stopwatch import Stopwatch
 from twinrank.store.collections import CollectionRecord
 from twinrank.text.markup import plain_text
 
+_READ_AT_ONCE = 256
+
 
 @dataclass(frozen=True)
 class Trial:
     question: LabelledQuestion
     inquiry: Inquiry
-    units: list[str]
-    """What each candidate counts as: a relevant document's id, or a name that no label has."""
+    right: dict[int, str]
+    """The candidates that answer it, each with its document's id."""
     unreachable: Outcome | None
     """Why no search could have found an answer."""
     broken_label: str | None
 
     def first_right(self, order: Indices) -> int | None:
-        right = self.question.grades
-        return next((n for n, i in enumerate(order.tolist(), 1) if self.units[i] in right), None)
+        return next((n for n, i in enumerate(order.tolist(), 1) if i in self.right), None)
 
-    def documents(self, order: Indices) -> list[str]:
-        return list(dict.fromkeys(map(self.units.__getitem__, order.tolist())))
+    def documents(self, order: Indices, most: int | None = None) -> list[str]:
+        """What the candidates count as: a relevant document's id, or a name that no label has."""
+        numbers = self.inquiry.candidates.documents[order].tolist()
+        units = dict.fromkeys(map(self.right.get, order.tolist(), numbers))
+        return [unit if isinstance(unit, str) else f"\0{unit}" for unit in islice(units, most)]
 
 
 def run_trials(
@@ -41,6 +47,7 @@ def run_trials(
     settings: RankingSettings,
 ) -> Iterator[Trial]:
     for question in questions:
+        allowance().check()
         stopwatch = Stopwatch()
         [inquiry], _ = pipeline.inquire(
             caller, collection, question.as_search(), settings, stopwatch
@@ -57,13 +64,9 @@ def _judged(question: LabelledQuestion, inquiry: Inquiry) -> Trial:
         for document, rows in permitted.items()
         for row in _holding(question.answer, rows, scope)
     }
-    candidates = inquiry.candidates
-    units = [
-        right.get(row, f"\0{document}")
-        for row, document in zip(
-            candidates.rows.tolist(), candidates.documents.tolist(), strict=True
-        )
-    ]
+    found = {
+        n: right[row] for n, row in enumerate(inquiry.candidates.rows.tolist()) if row in right
+    }
     gone = [document for document, rows in permitted.items() if not (rows or scope.hides(document))]
     broken = f"the collection has no document {gone[0]!r}" if gone else None
     unreachable: Outcome | None = None
@@ -73,15 +76,20 @@ def _judged(question: LabelledQuestion, inquiry: Inquiry) -> Trial:
         unreachable = "filtered_out" if hidden else "not_in_corpus"
         if reached:
             broken = "no passage of the labelled document contains the answer"
-    return Trial(question, inquiry, units, unreachable, broken)
+    inquiry.keep_only_candidates()
+    return Trial(question, inquiry, found, unreachable, broken)
 
 
 def _holding(answer: str | None, rows: list[int], scope: Scope) -> list[int]:
     if answer is None:
         return rows
-    wanted = plain_text(answer).casefold()
-    passages = zip(rows, scope.passages(rows), strict=True)
-    return [row for row, passage in passages if wanted in plain_text(passage.text).casefold()]
+    wanted, holding = plain_text(answer).casefold(), []
+    for start in range(0, len(rows), _READ_AT_ONCE):
+        allowance().check()
+        some = rows[start : start + _READ_AT_ONCE]
+        passages = zip(some, scope.passages(some), strict=True)
+        holding += [row for row, each in passages if wanted in plain_text(each.text).casefold()]
+    return holding
 
 
 def ranking_outcome(final_rank: int | None, limit: int, shortlisted: int) -> Outcome:

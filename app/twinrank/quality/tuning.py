@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupKFold
 
 from twinrank.domain.evaluation import NDCG, Comparison, Tuning
 from twinrank.domain.profiles import Normalisation, ProfileVersion, RankingSettings
+from twinrank.load import allowance
 from twinrank.models.base import Reranker
 from twinrank.quality.advice import ENOUGH_GROUPS
 from twinrank.quality.learning import learn_weights
@@ -74,7 +75,14 @@ def tune(
 
 
 def _replay(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> Ranking:
+    allowance().check()
     return trial.inquiry.shallower(settings.retrieval.depth).rank(settings, DEFAULT_QUOTA, reranker)
+
+
+def _confidence(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> float:
+    confidence = trial.inquiry.confidence(_replay(trial, settings, reranker))
+    trial.inquiry.forget_passages()
+    return confidence
 
 
 def _is_real(comparison: Comparison) -> bool:
@@ -120,7 +128,7 @@ class _Search:
                 self._report(self._searches / (_FOLDS + 1))
                 order = _replay(trial, settings, self._reranker).order
                 trial.inquiry.forget_passages()
-                runs.append(trial.documents(order)[:10])
+                runs.append(trial.documents(order, 10))
             self._scores[key] = measure(NDCG, [t.question.grades for t in self._trials], runs)
         return self._scores[key]
 
@@ -154,7 +162,7 @@ class _Search:
 def _tune_threshold(
     trials: Sequence[Trial], settings: RankingSettings, reranker: Reranker | None
 ) -> tuple[float, Comparison]:
-    confidences = np.array([t.inquiry.confidence(_replay(t, settings, reranker)) for t in trials])
+    confidences = np.array([_confidence(trial, settings, reranker) for trial in trials])
     has_answer = np.array([bool(trial.question.grades) for trial in trials])
     # Each class has half the say, however few its questions.
     weights = np.where(has_answer, 0.5 / has_answer.mean(), 0.5 / (1 - has_answer.mean()))

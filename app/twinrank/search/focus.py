@@ -3,16 +3,32 @@
 import re
 from collections.abc import Callable
 
+import regex
+
 from twinrank.text.analysis import words
 
+# In characters, and more than the models read of a query.
+_LONGEST_FOCUS = 2048
 _LONG_QUERY_WORDS = 48
-_BREAK = re.compile(r"(?<=[.!?])\s+|\s*\n\s*")
+# A word is about two characters of Chinese or Japanese, or four of Thai and its neighbours.
+_UNSPACED_WORD = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
+)
+_MOST_CHARACTERS_A_WORD = 16
+_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])\s*|(?<!\s)\s*\n\s*")  # noqa: RUF001
 _DIGITS = re.compile(r"\d+")
+_QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}")
 _QUESTION_BONUS = 1.5
 
 
 def is_long(text: str) -> bool:
-    return len(text.split()) > _LONG_QUERY_WORDS
+    return _length(text) > _LONG_QUERY_WORDS
+
+
+def _length(text: str) -> int:
+    """In words, or in what would cost a model as much."""
+    spaced = text if text.isascii() else _UNSPACED_WORD.sub(" x ", text)
+    return max(len(spaced.split()), len(text) // _MOST_CHARACTERS_A_WORD)
 
 
 def focus(text: str, weight: Callable[[str], float]) -> str:
@@ -20,15 +36,17 @@ def focus(text: str, weight: Callable[[str], float]) -> str:
     if not is_long(text):
         return text
     # A log repeats its lines with other timestamps.
-    pieces = list({_DIGITS.sub("", piece): piece for piece in _BREAK.split(text)}.values())
+    pieces = list(
+        {_DIGITS.sub("", piece): piece for piece in _BREAK.split(text.strip()) if piece}.values()
+    )
 
     def worth(piece: str) -> float:
         weights = sorted((weight(word) for word in set(words(piece))), reverse=True)
-        return sum(weights[:6]) * (_QUESTION_BONUS if piece.endswith("?") else 1)
+        return sum(weights[:6]) * (_QUESTION_BONUS if piece.endswith(_QUESTION_MARKS) else 1)
 
     chosen, room = set(), _LONG_QUERY_WORDS
     for piece in sorted(pieces, key=worth, reverse=True):
         chosen.add(piece)
-        if (room := room - len(piece.split())) <= 0:
+        if (room := room - _length(piece)) <= 0:
             break
-    return " ".join(piece for piece in pieces if piece in chosen)
+    return " ".join(piece for piece in pieces if piece in chosen)[:_LONGEST_FOCUS]

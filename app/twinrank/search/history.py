@@ -18,6 +18,8 @@ _ANTECEDENT_WORDS = 3
 _BARE_WORDS = 1
 _TURNS_BACK = 3
 _TURN_WORDS = 40
+# So that a turn without spaces is not carried whole.
+_TURN_CHARACTERS = 512
 
 
 def leans_on_earlier(turn: str) -> bool:
@@ -51,7 +53,7 @@ def standalone(query: str, history: Sequence[str]) -> str:
 
 
 def _subject_of(turn: str) -> list[str]:
-    spaced = (word.strip(".,;:!?()\"'") for word in turn.split()[:_TURN_WORDS])
+    spaced = (word.strip(".,;:!?()\"'") for word in turn[:_TURN_CHARACTERS].split()[:_TURN_WORDS])
     return [
         word
         for word in spaced

@@ -12,6 +12,7 @@ from twinrank.models.base import ModelCard, Reranker
 from twinrank.search import verdict
 from twinrank.search.candidates import Candidates, Indices, Quota, Scores
 from twinrank.search.fusion import fuse
+from twinrank.search.pairs import logits_of
 from twinrank.search.question import Question
 from twinrank.search.ranking import Ranking, rerank
 from twinrank.search.relevance import Evidence
@@ -44,6 +45,7 @@ class Inquiry:
         self.scope = scope
         self.stopwatch = stopwatch
         self._embedder = embedder
+        self._passages_in_scope = len(scope.before_exclusion)
         self._logits = np.full(len(candidates), np.nan)
         self._passages: dict[int, StoredPassage] = {}
 
@@ -92,6 +94,10 @@ class Inquiry:
         """Free their text. It is read again if needed."""
         self._passages.clear()
 
+    def keep_only_candidates(self) -> None:
+        """Free the rest of the scope, which is as large as the collection."""
+        self.scope = self.scope.for_reading(self.candidates.rows.tolist())
+
     def evidence(self, ranking: Ranking, indices: Indices) -> Evidence:
         rows = self.candidates.rows[indices].tolist()
         held = self.scope.terms_held(rows, self.question.keywords.terms)
@@ -103,7 +109,7 @@ class Inquiry:
             closeness = np.full(len(indices), np.nan)
         lifts = self.candidates.lifts[indices]
         return Evidence(
-            coverage, closeness, ranking.logits[indices], lifts, len(self.scope.before_exclusion)
+            coverage, closeness, ranking.logits[indices], lifts, self._passages_in_scope
         )
 
     def _judge(self, reranker: Reranker, indices: Indices) -> Scores:
@@ -111,5 +117,5 @@ class Inquiry:
         # A reranker would only add noise in a language that it does not know.
         if len(unread) and reranker.card.knows(self.language):
             windows = (best_window(self.question, each) for each in self.passages(unread))
-            self._logits[unread] = reranker.score([(self.question.text, text) for text in windows])
+            self._logits[unread] = logits_of(self.question.text, windows, reranker)
         return self._logits[indices]

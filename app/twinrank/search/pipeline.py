@@ -162,6 +162,9 @@ class Pipeline:
         other._snapshot_of = lambda _: snapshot
         return other
 
+    def pinned(self, collection: CollectionRecord) -> "Pipeline":
+        return self.over(self._snapshot_of(collection))
+
     def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
         return self._profiles.get(name or collection.settings.profile)
 

@@ -9,6 +9,7 @@ import regex
 
 from twinrank.index.bm25 import Keywords
 from twinrank.index.snapshot import Scope
+from twinrank.load import allowance
 from twinrank.search.focus import focus
 from twinrank.search.identifier_rule import Mention, find_mentions
 from twinrank.search.spelling import correction, is_suspect
@@ -18,6 +19,7 @@ from twinrank.text.languages import ENGLISH, is_stop_word
 _USUAL_SCORE = 9
 _MOST_WORDS = 32
 _MOST_CORRECTIONS = 8
+_MOST_SYNONYM_GROUPS = 32
 # Letters joined to digits or by `_` are part of a code, and no code is ever corrected.
 _PLAIN_WORD = regex.compile(r"(?<![\w\\/@]|\w[-.])[\p{L}\p{M}]+(?![\w\\/@]|[-. ]\d|\.\w)")
 
@@ -81,11 +83,13 @@ class _Reader:
         return list(dict.fromkeys(near))[:_MOST_WORDS]
 
     def _analysed(self, word: str) -> Word:
+        allowance().check()
         stems = frozenset(term(word, language) for language in self._languages)
         return Word(word, stems, max(map(self._scope.idf, stems)))
 
 
 def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Question:
+    allowance().check()
     reader = _Reader(query, scope)
     analysed = reader.meaningful(query)
     text = focus(query, lambda word: analysed[word].idf if word in analysed else 0)
@@ -103,7 +107,7 @@ def understand(query: str, scope: Scope, synonyms: Sequence[Sequence[str]]) -> Q
         analysed = reader.meaningful(" ".join(corrections.get(word, word) for word in analysed))
 
     found = list(analysed.values())
-    for used, others in _synonyms_in(text, synonyms, reader.language):
+    for used, others in _synonyms_in(text, synonyms, reader.language)[:_MOST_SYNONYM_GROUPS]:
         text += f" ({', '.join(others)})"
         added = [word.terms for word in reader.meaningful(" ".join(others)).values()]
         found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]

@@ -1,40 +1,59 @@
 """Reranks texts that a caller brings, with no index behind them."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
+from twinrank.domain import limits
 from twinrank.models.base import Reranker
+from twinrank.search.pairs import logits_of
 from twinrank.search.relevance import probability
-from twinrank.search.windows import richest_window
+from twinrank.search.windows import Weights, richest_window, terms_of_each
 from twinrank.text.analysis import terms
 from twinrank.text.languages import ENGLISH
 
 _WHOLE_WORDS, _WINDOW_WORDS = 180, 90
-# Scored a few at a time, so that searches are served in between.
-_AT_ONCE = 32
+_MOST_TERMS = 32
 
 
 def relevance_of(query: str, texts: Sequence[str], reranker: Reranker) -> list[float]:
     """From 0 to 1. Of a long text, the part richest in the query's rarer words is read."""
-    asked = set(terms(query, ENGLISH))
-    holders = Counter(term for text in texts for term in asked.intersection(terms(text, ENGLISH)))
-    weights = [
-        (frozenset({term}), math.log1p(len(texts) / count))
-        for term, count in holders.most_common()[-32:]
+    texts = _openings(texts)
+    sizes = [
+        _WHOLE_WORDS if len(text.split(maxsplit=_WHOLE_WORDS)) <= _WHOLE_WORDS else _WINDOW_WORDS
+        for text in texts
     ]
-    sizes = (_WHOLE_WORDS if len(text.split()) <= _WHOLE_WORDS else _WINDOW_WORDS for text in texts)
-    pairs = [
-        (query, richest_window(text, ENGLISH, weights, size))
+    weights = _weights(query, texts) if _WINDOW_WORDS in sizes else []
+    windows = (
+        richest_window(text, ENGLISH, weights, size)
         for text, size in zip(texts, sizes, strict=True)
-    ]
-    logits = [
-        logit
-        for at in range(0, len(pairs), _AT_ONCE)
-        for logit in reranker.score(pairs[at : at + _AT_ONCE])
-    ]
+    )
+    scores = probability(logits_of(query, windows, reranker))
     # The model has never seen a blank passage, and rates one highly.
-    scores = probability(np.array(logits, float)) * [bool(text) for _, text in pairs]
-    return list(scores.tolist())
+    return list((scores * [bool(text.strip()) for text in texts]).tolist())
+
+
+def _openings(texts: Sequence[str]) -> list[str]:
+    """All of each, unless that is too much to analyse. Then the longest are cut to one length."""
+    lengths = [len(text) for text in texts]
+    longest = bisect_right(
+        range(1, min(max(lengths, default=0), limits.TEXT_BYTES) + 1),
+        limits.RERANK_CHARACTERS,
+        key=lambda cut: sum(min(cut, length) for length in lengths),
+    )
+    return [text[:longest] for text in texts]
+
+
+def _weights(query: str, texts: Sequence[str]) -> Weights:
+    asked = set(terms(query, ENGLISH))
+    holders: Counter[str] = Counter()
+    for text in texts:
+        held = {
+            term for own in terms_of_each(text.split(), ENGLISH) for term in own if term in asked
+        }
+        holders.update(sorted(held))
+    return [
+        (frozenset({term}), math.log1p(len(texts) / count))
+        for term, count in holders.most_common()[-_MOST_TERMS:]
+    ]
