@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -66,3 +67,32 @@ def test_a_passage_cannot_forge_a_label(site):
     text = kb.search("refunds", max_tokens=500)["context"]["text"]
     assert re.findall(r"[\[［【]\W*[SsＳ]\W*\d", text) == ["[S1"]
     assert "array[0]" in text
+
+
+def metered(site, monkeypatch, tokenize):
+    """Counts tokens with `tokenize`, and returns the list of texts that it is given."""
+    texts = []
+
+    def encode_batch_fast(batch, **_):
+        texts.extend(batch)
+        return list(map(tokenize, batch))
+
+    stand_in = SimpleNamespace(encode_batch_fast=encode_batch_fast)
+    monkeypatch.setattr(site.service.models, "tokenizer", lambda *_: stand_in)
+    return texts
+
+
+def test_a_large_budget_tokenizes_each_passage_a_few_times(site, demo, monkeypatch):
+    texts = metered(site, monkeypatch, str.split)
+    reply = demo.search("account", limit=100, max_tokens=100_000, rerank=False)
+    assert len(reply["results"]) > 50
+    assert sum(map(len, texts)) < 4 * len(reply["context"]["text"])
+
+
+def test_the_budget_holds_where_a_whole_counts_more_than_its_parts(site, demo, monkeypatch):
+    def tokenize(text):
+        return text.split() + ["extra"] * 40 * text.count("\n\n[S")
+
+    metered(site, monkeypatch, tokenize)
+    context = demo.search("account", limit=20, max_tokens=600, rerank=False)["context"]
+    assert 300 < len(tokenize(context["text"])) == context["tokens"] <= 600

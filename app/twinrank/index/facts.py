@@ -27,7 +27,7 @@ from twinrank.domain.conditions import (
 )
 from twinrank.domain.documents import Document
 from twinrank.domain.metadata import DOCUMENT_ID_FIELD, text_field
-from twinrank.index.batches import batches
+from twinrank.index.batches import Item, batches
 from twinrank.index.columns import Column
 from twinrank.index.translations import Translations
 from twinrank.load import allowance
@@ -131,7 +131,8 @@ class FactIndex:
             case HasAny(field, values):
                 return _any(field, filter(self._rows.get(field, _NO_VALUES).__contains__, values))
             case HasText(field):
-                found = list(islice(_matching(condition, self.values(field)), MOST_NAMED + 1))
+                known = self.values(field)
+                found = list(islice(_matching(condition, known, known), MOST_NAMED + 1))
                 return _any(field, found) if len(found) <= MOST_NAMED else condition
             case HasSubset(field, held):
                 sets = self._sets_by_first_member
@@ -155,9 +156,11 @@ class FactIndex:
         allowance().check()
         match condition:
             case HasAny(field, values):
-                return self._holding(field, values) & among
+                return _union(map(self._rows.get(field, _NO_VALUES).__getitem__, values), among)
             case HasText(field):
-                return self._holding(field, _matching(condition, self.values(field))) & among
+                # Values first: whatever is added in between comes last, and is not live here.
+                texts, bitmaps = self.values(field), list(self._rows[field].values())
+                return _union(_matching(condition, texts, bitmaps), among)
             case Between(field, low, high):
                 return self._scales[field].between(low, high) & among
             case AllOf(parts):
@@ -187,16 +190,21 @@ class FactIndex:
                 return self.terms_named(part)
         return math.inf
 
-    def _holding(self, field: str, values: Iterable[str]) -> BitMap:
-        known, found = self._rows.get(field, _NO_VALUES), BitMap()
-        for batch in batches(values):
-            found |= BitMap.union(BitMap(), *map(known.__getitem__, batch))
-        return found
 
-
-def _matching(condition: HasText, values: list[str]) -> Iterator[str]:
+def _matching(condition: HasText, values: list[str], items: list[Item]) -> Iterator[Item]:
+    """The items whose values, in the same places, meet the condition."""
     test, text = _TEXT_TESTS[condition.where], repeat(condition.text)
-    return chain.from_iterable(compress(some, map(test, some, text)) for some in batches(values))
+    verdicts = chain.from_iterable(map(test, some, text) for some in batches(values))
+    return compress(items, verdicts)
+
+
+def _union(bitmaps: Iterable[BitMap], among: BitMap) -> BitMap:
+    found = BitMap()
+    for batch in batches(bitmaps):
+        found |= BitMap.union(BitMap(), *batch) & among
+        if len(found) == len(among):
+            break
+    return found
 
 
 def _any(field: str, values: Iterable[str]) -> Resolved:
