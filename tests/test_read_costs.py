@@ -169,7 +169,7 @@ def trials_of(demo, count):
     service, lines = demo.site.service, knowledge_base.QUESTIONS.read_text().splitlines()
     record = service.collections.record(demo.name)
     questions = [LabelledQuestion.model_validate_json(line) for line in lines[:count]]
-    caller = service.authenticator.authenticate(demo.site.admin_key)
+    caller = service.keys.authenticate(demo.site.admin_key)
     return run_trials(service.pipeline, caller, record, questions, RankingSettings())
 
 

@@ -102,6 +102,7 @@ def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) ->
     took = inquiry.stopwatch.milliseconds
     fused = took("retrieval") + took("fusion")
     times = took("sparse"), took("dense"), fused, fused + took("rerank")
+    allowance().check()
     if failed := inquiry.stopwatch.degraded:
         raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
     confidence, question = inquiry.confidence(ranking), trial.question

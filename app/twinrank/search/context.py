@@ -10,7 +10,6 @@ import regex
 from pyroaring import BitMap
 
 from twinrank.domain.search import Citation, Context
-from twinrank.load import allowance
 from twinrank.search.highlights import highlights
 from twinrank.search.selection import Hit
 from twinrank.text.analysis import words
@@ -71,7 +70,6 @@ def _choose(waiting: list[Hit], limit: int, budget: int, meter: _Meter) -> list[
         return sorted([*chosen, hit], key=lambda each: place[each.row])
 
     def fits(hit: Hit) -> bool:
-        allowance().check()
         return meter.tokens(with_(hit)) <= budget
 
     while waiting and len(chosen) < limit:
@@ -104,7 +102,6 @@ def _distinct(hits: Sequence[Hit]) -> list[Hit]:
     pair_ids: dict[tuple[str, str], int] = {}
     by_numbers: dict[frozenset[str], list[BitMap]] = defaultdict(list)
     for hit in hits:
-        allowance().check()
         written = words(hit.passage.text)
         pairs = BitMap([pair_ids.setdefault(pair, len(pair_ids)) for pair in word_pairs(written)])
         rivals = by_numbers[frozenset(word for word in written if not word.isalpha())]

@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from twinrank.domain.search import Explanation, Ranks, Result, SearchRequest
-from twinrank.load import allowance
 from twinrank.search.highlights import highlights
 from twinrank.search.selection import Hit
 
 
 def result_of(hit: Hit, request: SearchRequest) -> Result:
-    allowance().check()
     candidates = hit.inquiry.candidates
     return Result(
         **vars(hit.passage),

@@ -117,6 +117,7 @@ class Retriever:
             fits = within_cap(documents, quota.per_document)
             if sum(fits) >= quota.limit or len(hits) < wanted:
                 return {row: hits[row] for n, row in enumerate(hits) if n < depth or fits[n]}
+            allowance().check()
             hits = search(wanted := wanted * 4)
         return hits
 

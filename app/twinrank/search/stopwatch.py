@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from twinrank.domain.search import Stage, Timings
+from twinrank.load import DEADLINE_PASSED, allowance
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Stopwatch:
             with self.stage(name):
                 yield
         except Exception as error:
-            if getattr(error, "code", None) != "deadline_passed":
+            if allowance().remaining() and getattr(error, "code", None) != DEADLINE_PASSED:
                 log.exception("A search goes on without its %s stage", name)
             self.degraded.add(name)
 

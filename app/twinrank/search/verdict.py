@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from twinrank.domain.passages import StoredPassage
 from twinrank.index.snapshot import Scope
-from twinrank.load import allowance
 from twinrank.search.question import Question
 from twinrank.text.identifiers import identifier_keys
 from twinrank.text.markup import indexed_text
@@ -16,10 +15,7 @@ _UNKNOWN_CODE_DISCOUNT = 0.2
 def unmatched_identifiers(question: Question, passages: Sequence[StoredPassage]) -> list[str]:
     if not question.mentions:
         return []
-    held: set[str] = set()
-    for passage in passages:
-        allowance().check()
-        held |= identifier_keys(indexed_text(passage.context, passage.text))
+    held = set().union(*(identifier_keys(indexed_text(p.context, p.text)) for p in passages))
     identifiers = (mention.identifier for mention in question.mentions)
     return [each.text for each in identifiers if held.isdisjoint(each.keys)]
 
