@@ -14,10 +14,7 @@ from twinrank.index.snapshot import Snapshot
 from twinrank.index.sparse import SparseIndex
 from twinrank.store import documents, vectors
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import slices
 from twinrank.store.documents import Stored
-
-_PAGE_DOCUMENTS = 1000
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +89,5 @@ class Replayer:
 def _pages(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> Iterator[list[Stored]]:
-    for some in slices(ids, _PAGE_DOCUMENTS):
-        yield sorted(
-            documents.load(connection, collection, some).values(), key=lambda each: each.first_row
-        )
+    for page in documents.pages(connection, collection, ids):
+        yield sorted(page, key=lambda each: each.first_row)

@@ -93,7 +93,6 @@ class Documents:
         is_awaited: bool,
     ) -> JobRecord:
         """Returns once the batch is durable. A job that `is_awaited` is the caller's to run."""
-        rows = pending.rows_for(batch)
         self._indexes.require_room()
         with self._database.write() as connection:
             if caller.grant.filter:
@@ -102,7 +101,7 @@ class Documents:
                     _confine(caller, _versions(connection, collection, document.id)[1])
             ruleless = [each.id for each in batch if each.access is None]
             writer = Writer(connection, collection, caller.actor)
-            job = writer.enqueue(rows, ruleless, is_awaited, filter=caller.grant.filter)
+            job = writer.enqueue(batch, ruleless, is_awaited, filter=caller.grant.filter)
         self._runner.wake()
         return job
 

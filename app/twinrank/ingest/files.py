@@ -24,7 +24,7 @@ from twinrank.ingest.readers.cascade import may_cascade
 from twinrank.ingest.sandbox import Sandboxes
 from twinrank.ingest.writes import Writer
 from twinrank.load import allowance
-from twinrank.store import documents, pending, sources
+from twinrank.store import documents, sources
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.jobs import JobRecord
@@ -114,7 +114,7 @@ class Files:
                 restricted=frozenset(d.id for d in intake.documents.values() if d.is_restricted),
             )
             params = load.model_dump(mode="json")
-            waiting = pending.rows_for(intake.documents.values())
+            waiting = list(intake.documents.values())
             for some in slices(list(intake.reserved)):
                 with self._database.write() as connection:
                     sources.reserve(connection, collection, {k: intake.reserved[k] for k in some})

@@ -38,7 +38,7 @@ class Writer:
 
     def enqueue(
         self,
-        rows: Sequence[pending.Row],
+        batch: Sequence[Document],
         ruleless: Sequence[str],
         is_awaited: bool,
         **params: object,
@@ -53,7 +53,7 @@ class Writer:
                 kept[waiting.document.id] = DocumentPatch(access=rule)
         params["actor"] = self.actor
         job = jobs.create(*self.where, UPSERT, params, "running" if is_awaited else "queued")
-        pending.add(self.connection, job, rows, kept)
+        pending.add(self.connection, job, batch, kept)
         return job
 
     def put(self, batch: Sequence[Chunked]) -> None:

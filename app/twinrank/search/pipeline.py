@@ -104,7 +104,8 @@ class Pipeline:
             tokenizer = self._models.tokenizer(generation.name, generation.revision)
 
             def tokens(text: str) -> int:
-                return len(tokenizer.encode(text, add_special_tokens=False))
+                # Only the batch call lets go of the GIL.
+                return len(tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
 
             hits, fitted = context.fit(hits, request.limit, request.max_tokens, tokens)
 
@@ -161,6 +162,9 @@ class Pipeline:
         other = copy(self)
         other._snapshot_of = lambda _: snapshot
         return other
+
+    def pinned(self, collection: CollectionRecord) -> "Pipeline":
+        return self.over(self._snapshot_of(collection))
 
     def profile(self, collection: CollectionRecord, name: str | None) -> Profile:
         return self._profiles.get(name or collection.settings.profile)

@@ -14,8 +14,10 @@ from twinrank.domain.documents import Document
 from twinrank.domain.passages import Passage
 from twinrank.store import collections, trail, vectors
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import slices
+from twinrank.store.database import slices, slices_by_size
 from twinrank.store.schema import changes, documents, passages
+
+_PAGE_PASSAGES = 2048
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,20 @@ def load(
                 row.first_row,
             )
     return stored
+
+
+def pages(
+    connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
+) -> Iterator[list[Stored]]:
+    """Those of the documents that exist, a bounded number of passages at a time."""
+    ours = sa.select(documents.c.id, documents.c.passages).where(
+        documents.c.collection_id == collection.id
+    )
+    for some in slices(ids):
+        counts = dict(connection.execute(ours.where(documents.c.id.in_(some))).all())
+        sizes = ((key, counts[key]) for key in some if key in counts)
+        for page in slices_by_size(sizes, _PAGE_PASSAGES, _PAGE_PASSAGES):
+            yield list(load(connection, collection, page).values())
 
 
 def holding_rows(

@@ -4,9 +4,9 @@ Later writes to the same document amend or remove its entry, and later upserts w
 is how writes take effect in the order they were accepted, without a revocation having to queue.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,12 +16,7 @@ from twinrank.store.database import slices
 from twinrank.store.jobs import JobRecord
 from twinrank.store.schema import pending_documents as pending
 
-_ROWS_AT_ONCE = 500
-
-
-class Row(NamedTuple):
-    document_id: str
-    json: str
+_ROWS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -54,15 +49,10 @@ def _amendment(patch: DocumentPatch) -> dict[str, Any]:
     return patch.model_dump(mode="json", exclude_unset=True)
 
 
-def rows_for(documents: Iterable[Document]) -> list[Row]:
-    """Made ahead, since every other write waits while they are added."""
-    return [Row(each.id, each.model_dump_json()) for each in documents]
-
-
 def add(
     connection: sa.Connection,
     job: JobRecord,
-    rows: Sequence[Row],
+    documents: Sequence[Document],
     patches: Mapping[str, DocumentPatch],
 ) -> None:
     """`patches` are the first amendments of some of the documents."""
@@ -71,8 +61,10 @@ def add(
     # SQLite keeps JSON as text, and would cast it to a number.
     as_json = text if connection.dialect.name == "sqlite" else sa.cast(text, sa.JSON)
     insert = pending.insert().values(ours | {"amendments": [], "document": as_json})
-    for some in slices(rows, _ROWS_AT_ONCE):
-        connection.execute(insert, [row._asdict() for row in some])
+    for some in slices(documents, _ROWS_AT_ONCE):
+        connection.execute(
+            insert, [{"document_id": d.id, "json": d.model_dump_json()} for d in some]
+        )
     for key, patch in patches.items():
         this = pending.update().where(pending.c.job_id == job.id, pending.c.document_id == key)
         connection.execute(this.values(amendments=[_amendment(patch)]))
