@@ -9,7 +9,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +113,9 @@ _ABUSES = {
     ),
     "evaluations": Abuse(f"{_ABUSER}/evaluations", lambda _: {"questions": _QUESTIONS}, 1, pause=1),
     "audits": Abuse(f"{_ABUSER}/audits", lambda _: {}, 1, pause=1),
-    "a reindex": Abuse(f"{_ABUSER}/reindex", lambda _: {"max_tokens": 128}, 1, pause=1),
+    "a reindex": Abuse(
+        f"{_ABUSER}/reindex", lambda _: {"chunking": {"max_tokens": 128}}, 1, pause=1
+    ),
     "compactions": Abuse(f"{_ABUSER}/compactions", lambda _: None, 1, pause=1),
 }
 _BODIES = 8
@@ -158,29 +162,29 @@ def _start(abuse: Abuse, url: httpx2.URL, key: str, statuses: Counter[int]) -> N
         threading.Thread(target=keep_asking, daemon=True).start()
 
 
-def _victim(http: httpx2.Client, duration: float) -> tuple[float, float, int]:
-    """The searches' p95 and the slowest revocation in milliseconds, and the searches degraded."""
-    end, searches, revocations, degraded = time.monotonic() + duration, [], [], []
+def _victim(http: httpx2.Client, duration: float) -> tuple[float, int, list[int]]:
+    """The searches' p95 and how many were degraded; the slowest revocation in each collection."""
+    end, searches, degraded = time.monotonic() + duration, [], []
 
-    def revoke() -> None:
+    def revoke(route: str) -> int:
+        times = []
         for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
             rule = {"access": {"deny": [f"user:{number}"]}}
-            route = f"{_VICTIM}/documents/store/returns"
-            revocations.append(seconds(lambda r=route, rule=rule: http.patch(r, json=rule)))
-            time.sleep(0.4)
+            times.append(seconds(partial(http.patch, route, json=rule)))
+            time.sleep(0.8)
+        return round(max(times) * 1000)
 
     def search(query: str) -> None:
         degraded.extend(http.post(f"{_VICTIM}/search", json={"query": query}).json()["degraded"])
 
-    revoker = threading.Thread(target=revoke)
-    revoker.start()
-    for question in itertools.takewhile(
-        lambda _: time.monotonic() < end, itertools.cycle(_QUESTIONS)
-    ):
-        searches.append(seconds(lambda q=question: search(q["query"])))
-        time.sleep(0.1)
-    revoker.join()
-    return float(np.percentile(searches, 95)) * 1000, max(revocations) * 1000, len(degraded)
+    routes = f"{_VICTIM}/documents/store/returns", f"{_ABUSER}/documents/99/store/returns"
+    with ThreadPoolExecutor() as revokers:
+        slowest = revokers.map(revoke, routes)
+        questions = itertools.cycle(_QUESTIONS)
+        while time.monotonic() < end:
+            searches.append(seconds(partial(search, next(questions)["query"])))
+            time.sleep(0.1)
+        return float(np.percentile(searches, 95)) * 1000, len(degraded), list(slowest)
 
 
 def _rows(work: Path, names: list[str], duration: float) -> Iterator[list[object]]:
@@ -193,7 +197,7 @@ def _rows(work: Path, names: list[str], duration: float) -> Iterator[list[object
         statuses: Counter[int] = Counter()
         if name in _ABUSES:
             _start(_ABUSES[name], server.http.base_url, key, statuses)
-        p95, revocation, degraded = _victim(server.http, duration)
+        p95, degraded, revocations = _victim(server.http, duration)
         idle, seen = idle or p95, dict(statuses)
         stop = seconds(server.stop)
         yield [
@@ -201,7 +205,7 @@ def _rows(work: Path, names: list[str], duration: float) -> Iterator[list[object
             round(p95),
             f"{p95 / idle:.1f}x",
             degraded,
-            round(revocation),
+            *revocations,
             f"{stop:.1f}",
             seen,
         ]
@@ -215,7 +219,7 @@ def main() -> None:
     arguments = parser.parse_args()
     names = [name for name in _ABUSES if any(word in name for word in arguments.only)]
     header = ["abuse", "search p95 ms", "of idle", "degraded", "slowest revocation ms"]
-    header += ["SIGTERM s", "the abuser's statuses"]
+    header += ["the same in the abuser's", "SIGTERM s", "the abuser's statuses"]
     table("The other collection", header, _rows(arguments.work, names, arguments.seconds))
 
 

@@ -19,6 +19,7 @@ from twinrank.index.segment import KEYS
 from twinrank.index.snapshot import LANGUAGE_FIELD, Snapshot
 from twinrank.index.sparse import SparseIndex
 from twinrank.index.term_vectors import Analysed, TermVectors
+from twinrank.load import allowance
 from twinrank.store.collections import Generation
 from twinrank.store.documents import Stored
 from twinrank.text.markup import indexed_text
@@ -84,6 +85,7 @@ class Builder:
             for page in pages:
                 analysed = []
                 for stored in page:
+                    allowance().check()
                     description = self.add_facts(stored.document, stored.language, stored.rows)
                     for entry, terms in sparse_schema.entries(passages_of(stored), *description):
                         analysed.append(terms)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from twinrank.index.folder import IndexFolder, origin_of
 from twinrank.index.replay import Replayer
 from twinrank.index.segment import Segment
 from twinrank.index.snapshot import Snapshot
-from twinrank.load import Allowance, granted
+from twinrank.load import Allowance, allowance, granted
 from twinrank.store import collections, documents
 from twinrank.store.collections import CollectionRecord, Position
 from twinrank.store.database import Database
@@ -38,13 +38,15 @@ class Follower:
         self._collection = collection
         self._folder = IndexFolder(path)
         self._helpers = helpers
-        self._lock = threading.Lock()
+        self._lock, self._bulk_lock = threading.Lock(), threading.Lock()
         self._replayer = Replayer(self._folder)
         self._published: tuple[CollectionRecord, Snapshot] | None = None
         self._unacknowledged: tuple[Position, Position] | None = None
         self._catching_up: Future[Snapshot] | None = None
         self._rested_at: CollectionRecord | None = None
         self._replay_failure: str | None = None
+        # Indexing makes way for searches, unless a search or a revocation is waiting for it.
+        self._pace = Allowance()
         self.last_use = 0.0
 
     @property
@@ -71,6 +73,7 @@ class Follower:
             now, confirmed = self._confirmed(now)
             if confirmed and confirmed.sequence >= now.head:
                 return confirmed
+            self._pace.is_bulk = False
             attempt = self._in_background()
             deadline = start + (_CATCH_UP_SECONDS if confirmed else _FIRST_LOAD_SECONDS)
             finished = wait([attempt], max(0, deadline - time.monotonic())).done
@@ -90,6 +93,8 @@ class Follower:
         else:
             behind = now != self._rested_at
         if behind or self.failure:
+            if published and published[0].position == now.position and not self._lock.locked():
+                self._pace.is_bulk = True  # A rebuild, while the old snapshot serves.
             self._in_background()
 
     def catch_up(self) -> Snapshot:
@@ -100,7 +105,7 @@ class Follower:
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction whose changes are searchable here once the block ends."""
         self.last_use = time.monotonic()
-        with self._lock:
+        with self._turn(is_bulk=allowance().is_bulk):
             # A revocation must reach the store even while the index is failing.
             with suppress(Unavailable):
                 self._catch_up()
@@ -155,6 +160,17 @@ class Follower:
             self._replayer.close()
 
     @contextmanager
+    def _turn(self, *, is_bulk: bool) -> Iterator[None]:
+        """Holds the lock. A write that is not bulk goes ahead of those that are."""
+        self._pace.is_bulk &= is_bulk
+        with self._bulk_lock if is_bulk else nullcontext(), self._lock:
+            self._pace.is_bulk = is_bulk
+            try:
+                yield
+            finally:
+                self._pace.is_bulk = False
+
+    @contextmanager
     def _if_idle(self) -> Iterator[bool]:
         """Holds the lock, if that takes no waiting."""
         taken = self._lock.acquire(blocking=False)
@@ -207,7 +223,7 @@ class Follower:
     def _catch_up(self) -> Snapshot:
         try:
             # Other writes and searches depend on it, whatever becomes of the one that began it.
-            with granted(Allowance()):
+            with granted(self._pace):
                 snapshot = self._replay()
         except NotFound:
             raise

@@ -116,7 +116,7 @@ class Network:
     def start(self, encoding: Encoding) -> Pending:
         """For an input that a search is waiting for. A short one queues behind no worker's task."""
         if len(encoding) > max(self._fixed_lengths, default=0):
-            outcomes = self._workers.start(self._infer, [encoding], Priority.SEARCH)
+            outcomes = self._workers.start(self._infer, [encoding], Priority.LONG_QUERY)
             return lambda: outcomes()[0]
         compiled, arrays = self._padded(encoding)
         return compiled.start(arrays)

@@ -24,6 +24,8 @@ INT8_WEIGHTS_FILE = "int8-weights.xml"
 # OpenVINO plans anew at each change of length, which for a short input is half of the work.
 # So each of these has a network of its own, at some 70 MB.
 _QUERY_LENGTHS = (16, 24, 32)
+# Far more than a question has, once a long message is cut down to it.
+_QUERY_TOKENS = 256
 # An edit of one article does not wait behind searches, as a bulk load does.
 _FEW_PASSAGES = 8
 # Activations are rounded as they come, with a scale for each group of a token's values.
@@ -36,6 +38,7 @@ class OpenVinoEmbedder:
     def __init__(self, folder: Path, card: ModelCard, workers: Workers) -> None:
         self.card = card
         self._tokenizer = load_tokenizer(folder, card.max_tokens)
+        self._query_tokenizer = load_tokenizer(folder, min(_QUERY_TOKENS, card.max_tokens))
         self._queries = Network(
             folder / INT8_WEIGHTS_FILE, card, workers, _QUERY_LENGTHS, **_ROUNDED_ON_THE_FLY
         )
@@ -47,7 +50,7 @@ class OpenVinoEmbedder:
         return self._load_int8()
 
     def start_queries(self, texts: Sequence[str]) -> Pending:
-        encodings = (self._tokenizer.encode(self.card.query_prompt + text) for text in texts)
+        encodings = (self._query_tokenizer.encode(self.card.query_prompt + text) for text in texts)
         started = list(map(self._queries.start, encodings))
         return lambda: unit_vectors(np.concatenate([finish() for finish in started]))
 

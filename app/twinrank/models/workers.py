@@ -24,6 +24,8 @@ _NEGLIGIBLE_SECONDS = 0.001
 
 class Priority(Enum):
     SEARCH = auto()
+    LONG_QUERY = auto()
+    """A step that cannot be interrupted for long, so such steps leave one worker free."""
     BULK = auto()
 
 
@@ -40,6 +42,7 @@ class _FairQueue:
         self._tasks: dict[str, deque[Task]] = {}
         self._usage: dict[str, float] = {}
         self._halved = time.monotonic()
+        self.running = 0
 
     def __bool__(self) -> bool:
         return bool(self._tasks)
@@ -52,9 +55,11 @@ class _FairQueue:
         task = self._tasks[tenant].popleft()
         if not self._tasks[tenant]:
             del self._tasks[tenant]
+        self.running += 1
         return tenant, task
 
-    def charge(self, tenant: str, seconds: float) -> None:
+    def finish(self, tenant: str, seconds: float) -> None:
+        self.running -= 1
         if (halvings := (time.monotonic() - self._halved) / _USAGE_HALF_LIFE_SECONDS) >= 1:
             left = ((each, used * 0.5**halvings) for each, used in self._usage.items())
             self._usage = {each: used for each, used in left if used > _NEGLIGIBLE_SECONDS}
@@ -67,9 +72,10 @@ class Workers:
         self.count = count
         # Shared, so that the end of the last search wakes a worker for the bulk work.
         self._changed = searches.changed
-        self._urgent, self._bulk = _FairQueue(), _FairQueue()
+        self._urgent, self._long, self._bulk = queues = _FairQueue(), _FairQueue(), _FairQueue()
+        self._queues = dict(zip(Priority, queues, strict=True))
         self._bulk_due = 0.0
-        self._closing = False
+        self._was_long = self._closing = False
         self._threads = [
             threading.Thread(target=self._work, name="inference", daemon=True) for _ in range(count)
         ]
@@ -89,7 +95,7 @@ class Workers:
             except Exception as error:
                 future.set_exception(error)
 
-        queue = self._bulk if priority == Priority.BULK else self._urgent
+        queue = self._queues[priority]
         tasks = [(item, Future[Outcome]()) for item in items]
         with self._changed:
             for task in tasks:
@@ -111,7 +117,9 @@ class Workers:
             task()
             seconds = time.monotonic() - start
             with self._changed:
-                queue.charge(tenant, seconds)
+                queue.finish(tenant, seconds)
+                if self._closing:
+                    self._changed.notify_all()
                 if queue is self._bulk:
                     self._bulk_due = min(self._bulk_due, start + _BULK_PERIOD_STEPS * seconds)
 
@@ -123,8 +131,14 @@ class Workers:
                 if self._bulk and (now >= self._bulk_due or not (self._urgent or searches.count)):
                     self._bulk_due = now + _BULK_PATIENCE_SECONDS
                     return self._bulk, *self._bulk.take()
+                # They go first, or a stream of rerankings would starve them. One worker alternates.
+                is_their_turn = self.count > 1 or not (self._urgent and self._was_long)
+                self._was_long = False
+                if self._long and self._long.running < max(self.count - 1, 1) and is_their_turn:
+                    self._was_long = True
+                    return self._long, *self._long.take()
                 if self._urgent:
                     return self._urgent, *self._urgent.take()
-                if self._closing and not self._bulk:
+                if self._closing and not (self._bulk or self._long):
                     return None
                 self._changed.wait(self._bulk_due - now if self._bulk else None)

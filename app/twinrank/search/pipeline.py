@@ -35,7 +35,8 @@ from twinrank.search.stopwatch import Stopwatch
 from twinrank.search.verdict import unmatched_identifiers
 from twinrank.store.collections import CollectionRecord
 
-_FAN_OUT_THREADS = 16
+# Made only as they are needed. With too few, one collection's searches would hold up another's.
+_FAN_OUT_THREADS = 1024
 _BUDGET_CHOICES = 8
 _SHARED_DEPTH = 1.2
 _RERANK_LESS, _RERANK_NOTHING = 1 / 4, 1 / 2
