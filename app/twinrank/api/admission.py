@@ -19,6 +19,7 @@ _OTHER_REQUESTS = 24
 _REVOCATIONS = 1000
 _SEARCHES_A_TURN = 16
 _BODY_PAUSE_SECONDS = 30
+_YIELDS, _YIELD_SECONDS = 10, 0.01
 _SEARCHES = ("/search", "/passages/read", "/why", "/rerank", "/dify/retrieval", "/mcp")
 _COLLECTION = re.compile(r"/v1/collections/([^/]+)")
 
@@ -58,6 +59,8 @@ class Admission:
         try:
             await lane.start(holder)
             try:
+                if lane is not self._revocations and lane.is_crowded_by(tenant):
+                    await self._let_others_search(tenant)
                 with self._work.doing(allowance):
                     await self._app(scope, body.receive, send)
             finally:
@@ -65,6 +68,13 @@ class Admission:
         finally:
             lane.leave(holder)
             body.close()
+
+    async def _let_others_search(self, tenant: str) -> None:
+        """Reading a request cannot pause once it has begun, so a busy tenant's begins late."""
+        for _ in range(_YIELDS):
+            if not self._searches.has_uncrowded(besides=tenant):
+                return
+            await asyncio.sleep(_YIELD_SECONDS)
 
     def _lane(self, scope: Scope) -> Lane:
         if scope["method"] in ("PATCH", "DELETE"):

@@ -51,6 +51,13 @@ class Lane:
         self._admitted[tenant] = own
         return taken
 
+    def is_crowded_by(self, tenant: str) -> bool:
+        """Whether the tenant has more requests here than it has turns."""
+        return self._admitted[tenant] > self._turns
+
+    def has_uncrowded(self, besides: str) -> bool:
+        return any(each != besides and not self.is_crowded_by(each) for each in self._admitted)
+
     def leave(self, tenant: str) -> None:
         self._admitted -= {tenant: 1}
 
