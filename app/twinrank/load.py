@@ -31,13 +31,15 @@ class Searches:
 
     @contextmanager
     def one_more(self) -> Iterator[None]:
+        """A surplus search is not counted: it makes way for the others."""
+        weight = 0 if allowance().is_surplus else 1
         with self.changed:
-            self.count += 1
+            self.count += weight
         try:
             yield
         finally:
             with self.changed:
-                self.count -= 1
+                self.count -= weight
                 if not self.count:
                     self.changed.notify_all()
 
@@ -54,7 +56,9 @@ class Allowance:
     tenant: str = ""
     """Whose work it is. Tenants take turns."""
     is_bulk: bool = False
-    """Whether it makes way for searches."""
+    """Whether nobody needs it at once, so that it makes way for searches."""
+    is_surplus: bool = False
+    """Whether it is a search of a tenant that has more than its turns while others are active."""
     _abandoned: threading.Event = field(default_factory=threading.Event)
     _cause: TwinrankError | None = None
     _resumed: float = field(default_factory=time.monotonic)
@@ -73,7 +77,8 @@ class Allowance:
     def check(self) -> None:
         """Call it between steps. It raises if the time is up, and pauses bulk work for searches."""
         self.require_time()
-        if self.is_bulk and searches.count and time.monotonic() > self._resumed + _STEP_SECONDS:
+        makes_way = self.is_bulk or self.is_surplus
+        if makes_way and searches.count and time.monotonic() > self._resumed + _STEP_SECONDS:
             with searches.changed:
                 searches.changed.wait_for(lambda: not searches.count, _PAUSE_SECONDS)
             self._resumed = time.monotonic()

@@ -60,6 +60,7 @@ class Admission:
             await lane.start(holder)
             try:
                 if lane is not self._revocations and lane.is_crowded_by(tenant):
+                    allowance.is_surplus = self._activity.count() > 1
                     await self._let_others_search(tenant)
                 with self._work.doing(allowance):
                     await self._app(scope, body.receive, send)
