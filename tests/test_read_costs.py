@@ -17,7 +17,7 @@ from twinrank.domain.filters import parse_filter
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.index import sparse_schema
 from twinrank.index.snapshot import Scope
-from twinrank.load import Allowance, grant
+from twinrank.load import Allowance, granted
 from twinrank.quality.evaluation import evaluate
 from twinrank.quality.trials import run_trials
 from twinrank.quality.tuning import tune
@@ -28,10 +28,9 @@ PROFILE = ProfileVersion(name="default", version=1)
 
 
 def abandoned():
-    context, spent = copy_context(), Allowance()
-    spent.abandon()
-    context.run(grant, spent)
-    return context
+    with granted(spent := Allowance()):
+        spent.abandon()
+        return copy_context()
 
 
 def snapshot_of(kb):

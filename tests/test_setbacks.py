@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -126,3 +127,23 @@ def test_vectors_answer_when_the_keyword_index_cannot_be_read(site, monkeypatch)
         assert_health(site, kb, failing=True)
     assert_health(site, kb, failing=False)
     assert kb.search("refund")["degraded"] == []
+
+
+@pytest.mark.parametrize("noticed_by", ["hybrid", "sparse", "a write"])
+def test_files_that_are_damaged_under_a_running_server_are_built_anew(site, noticed_by):
+    kb = site.collection(doc("a", "Refunds take five days"), doc("b", "Returns are free"))
+    assert kb.ids("returns", mode="sparse") == ["b"]
+    folder = (
+        site.service.settings.data_dir / "indexes" / site.service.collections.record(kb.name).id
+    )
+    if noticed_by == "a write":
+        shutil.rmtree(folder)
+        kb.post(doc("c", "Gift cards"))
+    else:
+        for path in folder.glob("sparse/*.term"):
+            with path.open("r+b") as file:
+                file.write(bytes(path.stat().st_size))
+        first = kb.ask("refund", mode=noticed_by)
+        assert first.status_code == 503 or "sparse" in ok(first)["degraded"]
+    assert_health(site, kb, failing=False)
+    assert kb.ids("refund", mode="sparse") == ["a"]

@@ -3,7 +3,6 @@
 import tempfile
 import tracemalloc
 from contextlib import contextmanager
-from contextvars import copy_context
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +16,7 @@ from twinrank.domain.errors import InvalidRequest, Unavailable
 from twinrank.domain.files import ReadOptions
 from twinrank.ingest.preparation import Preparer
 from twinrank.ingest.readers import read_file
-from twinrank.load import Allowance, grant
+from twinrank.load import Allowance, granted
 from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import Contradictions
 from twinrank.quality.audit.duplicates import Duplicates
@@ -84,13 +83,9 @@ def test_tiny_pages_share_passages_unless_they_are_few(tokenizer):
 
 
 def test_cutting_stops_when_the_work_is_abandoned(tokenizer):
-    def cut():
-        grant(work := Allowance())
-        work.abandon()
+    (work := Allowance()).abandon()
+    with granted(work), pytest.raises(Unavailable):
         split(tokenizer, "Some text")
-
-    with pytest.raises(Unavailable):
-        copy_context().run(cut)
 
 
 def test_a_long_run_of_accents_is_sorted_in_pieces():

@@ -6,6 +6,7 @@ import sys
 import traceback
 from datetime import UTC, datetime
 
+from twinrank.domain.errors import Unavailable
 from twinrank.settings import Settings
 
 
@@ -21,6 +22,8 @@ class JsonFormatter(logging.Formatter):
             # Where, but not the exception's own words, which may quote a query or a document.
             frames = traceback.extract_tb(record.exc_info[2])
             entry["error"] = record.exc_info[0].__name__
+            if isinstance(error := record.exc_info[1], Unavailable):
+                entry["cause"] = error.detail  # Our own words, about the service.
             entry["frames"] = [f"{frame.filename}:{frame.lineno}" for frame in frames]
         return json.dumps(entry)
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from starlette.datastructures import URL, Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -38,6 +39,11 @@ class McpGate:
             app = problem_response(path, Forbidden(cure, code="origin_not_allowed"))
         elif path == _MCP and self._oidc:
             send = self._challenging(scope, send)
+        origin = Headers(scope=scope).get("origin", "") if scope["type"] == "http" else ""
+        if (path == _MCP or path.startswith(_METADATA)) and _origin(origin) in self._origins:
+            app = CORSMiddleware(
+                app, [origin], ["*"], ["*"], expose_headers=["WWW-Authenticate", "Retry-After"]
+            )
         await app(scope, receive, send)
 
     def _is_welcome(self, scope: Scope) -> bool:

@@ -117,7 +117,7 @@ class Scorer:
         def boosted(query: Query, weight: float, field: Field, *terms: str) -> Query:
             theirs = reader.field_statistics(field, terms[0])
             ratio = max(1, self._statistics.average_lengths[field] / theirs.average_length)
-            idf = sum(theirs.idf(reader.frequency(field, term)) for term in terms)
+            idf = sum(theirs.idf(reader.frequency_of_known(field, term)) for term in terms)
             return Query.boost_query(query, _ROUNDING_MARGIN * ratio * weight / idf)
 
         singles = (

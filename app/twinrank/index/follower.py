@@ -18,6 +18,7 @@ from twinrank.index.folder import IndexFolder, origin_of
 from twinrank.index.replay import Replayer
 from twinrank.index.segment import Segment
 from twinrank.index.snapshot import Snapshot
+from twinrank.index.sparse import is_intact
 from twinrank.load import Allowance, allowance, granted
 from twinrank.store import collections, documents
 from twinrank.store.collections import CollectionRecord, Position
@@ -115,7 +116,11 @@ class Follower:
                     yield connection
                     after = collections.refresh(connection, self._collection).position
                     self._unacknowledged = before, after
-                self._catch_up()
+                try:
+                    self._catch_up()
+                except Unavailable as error:
+                    told = f"the change is stored, but not yet searchable: {error.detail}"
+                    raise Unavailable(told, code=error.code) from error
             finally:
                 self._unacknowledged = None
 
@@ -230,7 +235,9 @@ class Follower:
         except Exception as error:
             failure = _as_failure(error)
             if failure.detail != self._replay_failure:
-                log.exception("The indexes of %s have failed", self._collection.name)
+                log.exception(
+                    "The indexes of %s have failed: %s", self._collection.name, failure.detail
+                )
             self._replay_failure = failure.detail
             raise failure from error
         if self._replay_failure:
@@ -243,13 +250,17 @@ class Follower:
             now = collections.refresh(connection, self._collection)
             if not collections.has_passed(connection, now, self._folder.reached):
                 self._published = None
-            if not (self._published and self._is_like(now) and self._published[1].is_readable()):
+            if not (self._published and self._is_like(now) and self._is_usable(self._published[1])):
                 snapshot = self._replayer.open(connection, now)
             elif (snapshot := self._published[1]).sequence < now.head:
                 snapshot = self._replayer.advance(connection, now, snapshot)
             else:
                 return snapshot
         return self._publish(now, snapshot)
+
+    def _is_usable(self, snapshot: Snapshot) -> bool:
+        """After a failure, the files are checked, and built anew if they are damaged."""
+        return not self.failure or (is_intact(self._folder.sparse) and snapshot.is_readable())
 
     def _publish(self, collection: CollectionRecord, snapshot: Snapshot) -> Snapshot:
         self._folder.save(origin_of(collection), snapshot)

@@ -5,7 +5,7 @@ import logging
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
@@ -74,6 +74,13 @@ class SparseReader:
         with self._reading():
             return self._searcher.doc_freq(field, term)
 
+    def frequency_of_known(self, field: Field, term: str) -> int:
+        """For a term that some passage is known to have. A damaged index may deny it."""
+        with self._reading():
+            if not (frequency := self._searcher.doc_freq(field, term)):
+                raise ValueError("it has lost a term")
+            return frequency
+
     def field_statistics(self, field: Field, term: str) -> FieldStatistics:
         """Tantivy tells them only when it explains a score, so `term` must be in some passage."""
         if field not in self._statistics:
@@ -102,6 +109,8 @@ class SparseReader:
         with self._reading():
             hits = self._searcher.search(of_rows(rows), len(rows), count=False).hits
             stored = (self._searcher.doc(address)["passage"][0] for _, address in hits)
+            if len(hits) < len(set(rows)):
+                raise ValueError("it has lost a passage")
             passages = map(StoredPassage.model_validate_json, stored)
             return dict(zip(self._rows(hits), passages, strict=True))
 
@@ -119,6 +128,13 @@ class SparseReader:
     def _rows(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[int]:
         addresses = [address for _, address in hits]
         return cast(list[int], self._searcher.fast_field_values("row", addresses))
+
+
+def is_intact(folder: Path) -> bool:
+    with suppress(ValueError, LookupError, OSError):
+        _verify(folder)
+        return (folder / "meta.json").exists()
+    return False
 
 
 def _verify(folder: Path) -> None:

@@ -233,5 +233,5 @@ def _stoppable(job: JobRecord) -> JobRecord:
     if job.is_finished or job.result is not None:
         raise Conflict("the job has finished", code="job_finished")
     if job.tally is not None:
-        raise Conflict("the job is storing its documents, and must finish", code="job_finished")
+        raise Conflict("the job is storing its documents, and must finish", code="job_storing")
     return job

@@ -46,6 +46,8 @@ def settle_failure(
         backoff = min(_FIRST_DELAY_SECONDS * 2 ** (attempts - 1), _LONGEST_DELAY_SECONDS)
         seconds = max(backoff, failure.retry_after)
     else:
+        if isinstance(failure, Unavailable):
+            log.error("Job %s has failed: %s", job.id, failure.detail)
         return jobs.finish(connection, job, "failed", error=error)
     if error != job.error:
         log.warning("Job %s will be tried again: %s", job.id, failure.detail)

@@ -76,7 +76,10 @@ def split_front_matter(content: str) -> tuple[dict[Any, Any], str]:
         mark = opening[1]
         closing = _CLOSING[mark].search(content, opening.end(), _LONGEST_FRONT_MATTER)
         if closing is None:
-            raise unclear_access(f"the front matter is never closed; end it with a line of {mark}")
+            limit = f"{_LONGEST_FRONT_MATTER // limits.KIB} KiB"
+            raise unclear_access(
+                f"the front matter is never closed, or is over {limit}; end it with a line of {mark}"
+            )
         source, end = content[opening.end() : closing.start()], closing.end()
         values = _parsed(opening[2] or _SYNTAX[mark], source)
     elif end := _end_of_json(content):
