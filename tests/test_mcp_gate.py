@@ -86,3 +86,6 @@ def test_the_operator_names_the_address_and_other_origins(tmp_path, oidc):
         for origin in ("https://kb.example", "https://a.example", "app://b"):
             ok(list_tools(site, Origin=origin))
         problem(list_tools(site, Origin="http://a.example"), 403)
+        asking = {"Origin": "https://a.example", "Access-Control-Request-Method": "POST"}
+        preflight = httpx2.options(f"{site.url}/mcp", headers=asking)
+        assert preflight.headers["access-control-allow-origin"] == "https://a.example"

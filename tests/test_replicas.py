@@ -64,8 +64,8 @@ def test_a_worker_takes_over_a_dead_ones_job(replicas, worker, monkeypatch):
     monkeypatch.setattr(jobs, "LEASE", timedelta(seconds=1))
     database = replicas[0].service.database
     with database.write_rows() as first, database.write_rows() as second:
-        dead = jobs.claim(first, "upsert")
-        assert (dead.id, jobs.claim(second, "upsert")) == (job["id"], None)
+        dead = jobs.claim(first, "upsert", [])
+        assert (dead.id, jobs.claim(second, "upsert", [])) == (job["id"], None)
     with worker():
         assert replicas[1].finished(job)["status"] == "succeeded"
     assert there.ids("queued", rerank=False) == ["a"]

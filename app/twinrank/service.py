@@ -107,7 +107,7 @@ class Service:
                 database, self.indexes, self.models, self.collections, self.pipeline, self.jobs
             )
             self.jobs.register(COMPACTION, CompactionJob(database, self.indexes, self.trail))
-            self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models))
+            self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models, self.trail))
             self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models), at_once=8)
 
             self._require_profiles_in_use(self.profiles.every())

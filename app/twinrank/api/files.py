@@ -23,7 +23,7 @@ from twinrank.domain.files import (
 from twinrank.domain.jobs import Job
 from twinrank.domain.shapes import Label, Strict
 from twinrank.domain.sources import SourceChange, SourceList, SourceRequest
-from twinrank.ingest.files import Upload
+from twinrank.ingest.intake import Upload
 from twinrank.text.json_lines import parse_json
 
 

@@ -4,23 +4,18 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import PurePosixPath
-
-import sqlalchemy as sa
 
 from twinrank.auth.caller import Caller
 from twinrank.domain import limits
-from twinrank.domain.access import narrowest, require_overlap
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, TooLarge
-from twinrank.domain.files import UPLOADS, FileOutcome, Note, ReadOptions, digest_of
+from twinrank.domain.files import UPLOADS, ReadOptions
 from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.manifest import Load, LoadedFile
-from twinrank.ingest.naming import named_apart
-from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
-from twinrank.ingest.readers.cascade import may_cascade
+from twinrank.ingest.intake import Intake, ReadFile, Upload
+from twinrank.ingest.manifest import Load
+from twinrank.ingest.readers.base import Reading, unreadable
 from twinrank.ingest.sandbox import Sandboxes
 from twinrank.ingest.writes import Writer
 from twinrank.load import allowance
@@ -34,29 +29,6 @@ from twinrank.text.fingerprints import Overlap, fingerprint
 
 _MOST_NAMESAKES = 8
 _SAME_FILE_RESEMBLANCE = 0.5
-
-
-@dataclass(frozen=True)
-class Upload:
-    files: dict[str, bytes]
-    options: ReadOptions
-    source: str
-    mirrored: bool
-    superseded: frozenset[str]
-    gone: frozenset[str]
-    reset_access: bool
-    load_id: str | None
-
-
-@dataclass(frozen=True)
-class _Read:
-    """A file, read as the one that `origin` names."""
-
-    origin: Origin
-    source_options: ReadOptions
-    options: ReadOptions
-    """Those that it was sent with, this time or before."""
-    outcome: Reading | InvalidRequest
 
 
 class Files:
@@ -81,7 +53,7 @@ class Files:
         """Read the files, and make one upsert job of them. Nothing changes until it commits."""
         with self._database.read() as connection:
             known = sources.every(connection, collection)
-        reads: dict[str, _Read] = {}
+        reads: dict[str, ReadFile] = {}
         taken: set[Origin] = set()
         rows = size = 0
         for name in upload.files:
@@ -97,7 +69,7 @@ class Files:
         # All the thinking is done before the write, which every other collection's waits for.
         with self._turns[collection.id]:
             with self._database.read() as connection:
-                intake = _Intake(connection, collection, upload)
+                intake = Intake(connection, collection, upload)
                 files = [intake.take(name, read) for name, read in reads.items()]
                 adds_text = intake.adds_text()
             # Restricting and deleting must work on a full disk too.
@@ -129,7 +101,7 @@ class Files:
         upload: Upload,
         name: str,
         taken: set[Origin],
-    ) -> _Read | None:
+    ) -> ReadFile | None:
         """An upload that names no source may be a new version of one source's file."""
         if upload.source != UPLOADS or not known.keys() - {UPLOADS}:
             return None
@@ -162,17 +134,19 @@ class Files:
         upload: Upload,
         name: str,
         origin: Origin,
-    ) -> _Read:
+    ) -> ReadFile:
         with self._database.read() as connection:
             states = sources.states(connection, collection, origin.source, [origin.file])
         own = states.get(origin.file, FileState()).options.updated(upload.options)
         try:
             of_source = known.get(origin.source, Source(name="")).options_for(origin.file)
         except InvalidRequest as error:
-            return _Read(origin, ReadOptions(), own, error)
+            return ReadFile(origin, ReadOptions(), own, error)
         # The readers are to give only the rules that the file itself has.
         options = of_source.updated(own).model_copy(update={"access": None})
-        return _Read(origin, of_source, own, self._parse(origin.file, upload.files[name], options))
+        return ReadFile(
+            origin, of_source, own, self._parse(origin.file, upload.files[name], options)
+        )
 
     def _parse(self, name: str, data: bytes, options: ReadOptions) -> Reading | InvalidRequest:
         if len(data) > limits.UPLOAD_BYTES:
@@ -187,83 +161,3 @@ def _resemblance(new: list[Document], old: list[Document]) -> float:
     ours, theirs = (fingerprint("\n".join(sorted(d.text for d in each))) for each in (new, old))
     overlap = Overlap.of(ours, theirs)
     return 1 if overlap.is_copy else overlap.resemblance
-
-
-class _Intake:
-    """Gives one upload's documents their ids."""
-
-    def __init__(
-        self, connection: sa.Connection, collection: CollectionRecord, upload: Upload
-    ) -> None:
-        self._where, self._upload = (connection, collection), upload
-        self.reserved: dict[str, Origin] = {}
-        """The ids that nothing has yet. An id that is taken changes hands only at the commit."""
-        self._superseded = set(upload.superseded | upload.gone)
-        self.documents: dict[str, Document] = {}
-        self.ruleless: list[str] = []
-
-    def take(self, name: str, read: _Read) -> LoadedFile:
-        upload, reading = self._upload, read.outcome
-        held = sources.holdings(*self._where, read.origin.source, [read.origin.file])
-        owners = sources.origins_of(*self._where, list(held)).values()
-        mirrored = upload.mirrored or any(owner.mirrored for owner in owners)
-        origin = read.origin.model_copy(update={"mirrored": mirrored})
-        state = FileState(options=upload.options, is_correction=origin.source != upload.source)
-        try:
-            if isinstance(reading, InvalidRequest):
-                raise reading
-            if held and not (reading.documents or reading.withheld or reading.export):
-                raise unreadable(
-                    "empty", "it has no documents now; delete it to remove the old ones"
-                )
-            named = named_apart(
-                *self._where, origin, reading, list(held), self._superseded, self.reserved
-            )
-            stated = [self._with_stated_rule(each, read) for each in named]
-        except InvalidRequest as error:
-            outcome = FileOutcome(file=name, documents=[], error=error.detail, code=error.code)
-            return LoadedFile(origin=origin, outcome=outcome, state=state)
-
-        ids = [each.id for each in named]
-        free = set(ids) - sources.origins_of(*self._where, ids).keys()
-        free -= documents.existing(*self._where, list(free)).keys()
-        self.reserved |= dict.fromkeys(free, origin)
-        self._superseded.discard(origin.file)
-        self.documents |= {each.id: each for each in stated}
-        if upload.options.access is None and not upload.reset_access:
-            self.ruleless += [each.id for each in named if each.access is None]
-        # A cascade's dates may pass, so every load reads it again.
-        if not may_cascade(origin.file, upload.files[name]):
-            state.digest = digest_of(upload.files[name])
-        state.documents, state.withholds_folder = ids, reading.withholds_folder
-        state.withheld, state.export = len(reading.withheld), reading.export
-        notes = [
-            Note(kind="withheld", document=w.document.id, detail=w.reason) for w in reading.withheld
-        ]
-        return LoadedFile(
-            origin=origin,
-            outcome=FileOutcome(
-                file=name, documents=ids, notes=notes, omitted=sorted(reading.omitted)
-            ),
-            state=state,
-            read_with=read.source_options,
-            kind=reading.kind,
-            file_rules={d.id: d.access for d in named if d.access != self.documents[d.id].access},
-            withheld={w.document.id: fingerprint(w.document.text) for w in reading.withheld},
-        )
-
-    def adds_text(self) -> bool:
-        gone = sources.holdings(*self._where, self._upload.source, self._upload.gone)
-        new = {each.text for each in self.documents.values()}
-        for some in slices([*self.documents, *gone], limits.BATCH_DOCUMENTS):
-            new -= {each.document.text for each in documents.load(*self._where, some).values()}
-        return bool(new)
-
-    @staticmethod
-    def _with_stated_rule(document: Document, read: _Read) -> Document:
-        rules = document.access, read.options.access, read.source_options.access
-        try:
-            require_overlap(*rules)
-            return document.model_copy(update={"access": narrowest(*rules)})
-        except InvalidRequest as error:
-            raise unclear_access(error.detail) from None

@@ -78,7 +78,7 @@ def split_front_matter(content: str) -> tuple[dict[Any, Any], str]:
         if closing is None:
             limit = f"{_LONGEST_FRONT_MATTER // limits.KIB} KiB"
             raise unclear_access(
-                f"the front matter is never closed, or is over {limit}; end it with a line of {mark}"
+                f"the front matter is never closed, or over {limit}; end it with a line of {mark}"
             )
         source, end = content[opening.end() : closing.start()], closing.end()
         values = _parsed(opening[2] or _SYNTAX[mark], source)

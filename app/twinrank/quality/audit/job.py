@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from twinrank.auth.caller import Caller
+from twinrank.auth.trail import Trail
 from twinrank.domain.audit import Audit, AuditRequest, Finding, FindingKind
 from twinrank.domain.trail import TrailQuery
 from twinrank.jobs.runner import Report
@@ -56,7 +57,10 @@ class _Worst:
 
 
 class AuditJob:
-    def __init__(self, database: Database, pipeline: Pipeline, models: Models) -> None:
+    def __init__(
+        self, database: Database, pipeline: Pipeline, models: Models, searches: Trail
+    ) -> None:
+        self._searches = searches
         self._database = database
         self._pipeline = pipeline
         self._models = models
@@ -113,6 +117,7 @@ class AuditJob:
                 ).reply.answerable
             ):
                 yield question.query
+        self._searches.flush()
         query = TrailQuery(collection=collection.name, kind="search", limit=1000)
         for _ in range(_TRAIL_PAGES):
             with self._database.read() as connection:
