@@ -1,5 +1,6 @@
 """The threads that run the models: one a core, shared among tenants, with searches first."""
 
+import math
 import os
 import threading
 import time
@@ -35,36 +36,49 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-class _FairQueue:
-    """The next task is that of the tenant who has used the workers least of late."""
+class _Usage:
+    """The workers' seconds that each tenant has had of late."""
 
     def __init__(self) -> None:
-        self._tasks: dict[str, deque[Task]] = {}
-        self._usage: dict[str, float] = {}
+        self._seconds: dict[str, float] = {}
         self._halved = time.monotonic()
+
+    def of(self, tenant: str) -> float:
+        return self._seconds.get(tenant, 0)
+
+    def add(self, tenant: str, seconds: float) -> None:
+        if (halvings := (time.monotonic() - self._halved) / _USAGE_HALF_LIFE_SECONDS) >= 1:
+            left = ((each, used * 0.5**halvings) for each, used in self._seconds.items())
+            self._seconds = {each: used for each, used in left if used > _NEGLIGIBLE_SECONDS}
+            self._halved = time.monotonic()
+        self._seconds[tenant] = self.of(tenant) + seconds
+
+
+class _FairQueue:
+    """The next task is that of the tenant who has used the workers least."""
+
+    def __init__(self, usage: _Usage) -> None:
+        self._tasks: dict[str, deque[Task]] = {}
+        self._usage = usage
         self.running = 0
 
     def __bool__(self) -> bool:
         return bool(self._tasks)
 
+    @property
+    def least_usage(self) -> float:
+        return min(map(self._usage.of, self._tasks), default=math.inf)
+
     def put(self, tenant: str, task: Task) -> None:
         self._tasks.setdefault(tenant, deque()).append(task)
 
-    def take(self) -> tuple[str, Task]:
-        tenant = min(self._tasks, key=lambda each: self._usage.get(each, 0))
+    def take(self) -> tuple["_FairQueue", str, Task]:
+        tenant = min(self._tasks, key=self._usage.of)
         task = self._tasks[tenant].popleft()
         if not self._tasks[tenant]:
             del self._tasks[tenant]
         self.running += 1
-        return tenant, task
-
-    def finish(self, tenant: str, seconds: float) -> None:
-        self.running -= 1
-        if (halvings := (time.monotonic() - self._halved) / _USAGE_HALF_LIFE_SECONDS) >= 1:
-            left = ((each, used * 0.5**halvings) for each, used in self._usage.items())
-            self._usage = {each: used for each, used in left if used > _NEGLIGIBLE_SECONDS}
-            self._halved = time.monotonic()
-        self._usage[tenant] = self._usage.get(tenant, 0) + seconds
+        return self, tenant, task
 
 
 class Workers:
@@ -72,10 +86,11 @@ class Workers:
         self.count = count
         # Shared, so that the end of the last search wakes a worker for the bulk work.
         self._changed = searches.changed
-        self._urgent, self._long, self._bulk = queues = _FairQueue(), _FairQueue(), _FairQueue()
-        self._queues = dict(zip(Priority, queues, strict=True))
+        self._usage = _Usage()
+        self._queues = {priority: _FairQueue(self._usage) for priority in Priority}
+        self._urgent, self._long, self._bulk = self._queues.values()
         self._bulk_due = 0.0
-        self._was_long = self._closing = False
+        self._closing = False
         self._threads = [
             threading.Thread(target=self._work, name="inference", daemon=True) for _ in range(count)
         ]
@@ -117,7 +132,8 @@ class Workers:
             task()
             seconds = time.monotonic() - start
             with self._changed:
-                queue.finish(tenant, seconds)
+                queue.running -= 1
+                self._usage.add(tenant, seconds)
                 if self._closing:
                     self._changed.notify_all()
                 if queue is self._bulk:
@@ -130,15 +146,12 @@ class Workers:
                 # Bulk work is held back between a search's stages too, to leave it the cores.
                 if self._bulk and (now >= self._bulk_due or not (self._urgent or searches.count)):
                     self._bulk_due = now + _BULK_PATIENCE_SECONDS
-                    return self._bulk, *self._bulk.take()
-                # They go first, or a stream of rerankings would starve them. One worker alternates.
-                is_their_turn = self.count > 1 or not (self._urgent and self._was_long)
-                self._was_long = False
-                if self._long and self._long.running < max(self.count - 1, 1) and is_their_turn:
-                    self._was_long = True
-                    return self._long, *self._long.take()
+                    return self._bulk.take()
+                has_room = self._long and self._long.running < max(self.count - 1, 1)
+                if has_room and self._long.least_usage <= self._urgent.least_usage:
+                    return self._long.take()
                 if self._urgent:
-                    return self._urgent, *self._urgent.take()
+                    return self._urgent.take()
                 if self._closing and not (self._bulk or self._long):
                     return None
                 self._changed.wait(self._bulk_due - now if self._bulk else None)
