@@ -39,6 +39,8 @@ class Abuse:
     clients: int = 8
     method: str = "POST"
     pause: float = 0
+    stretch: int = 1
+    """How many times the usual duration it needs, to get through all its steps."""
 
 
 def _prose(seed: int, words: int) -> str:
@@ -101,7 +103,7 @@ _ABUSES = {
     "upserts of the same ids": Abuse(f"{_ABUSER}/documents", lambda n: _batch(n, 200, "same"), 30),
     "queued upserts": Abuse(f"{_ABUSER}/documents?wait=false", lambda n: _batch(n, 200), 4),
     "upserts of 1,000 known texts": Abuse(f"{_ABUSER}/documents", _copies_batch, 4),
-    "sheets of 20,000 rows": Abuse(f"{_ABUSER}/files", _sheet, 2),
+    "sheets of 20,000 rows": Abuse(f"{_ABUSER}/files", _sheet, 2, stretch=6),
     "patches": Abuse(
         f"{_ABUSER}/documents/0/store/returns", lambda n: {"metadata": {"n": n}}, 24, "PATCH"
     ),
@@ -195,9 +197,11 @@ def _rows(work: Path, names: list[str], duration: float) -> Iterator[list[object
         server.start()
         _victim(server.http, 1)
         statuses: Counter[int] = Counter()
-        if name in _ABUSES:
-            _start(_ABUSES[name], server.http.base_url, key, statuses)
-        p95, degraded, revocations = _victim(server.http, duration)
+        if abuse := _ABUSES.get(name):
+            _start(abuse, server.http.base_url, key, statuses)
+        p95, degraded, revocations = _victim(
+            server.http, duration * (abuse.stretch if abuse else 1)
+        )
         idle, seen = idle or p95, dict(statuses)
         stop = seconds(server.stop)
         yield [

@@ -14,7 +14,8 @@ DEADLINE_PASSED = "deadline_passed"
 POSTPONED = "postponed"
 
 # While searches run, bulk work takes a short step and then a pause.
-_STEP_SECONDS, _PAUSE_SECONDS = 0.01, 0.04
+_STEP_SECONDS, _PAUSE_SECONDS = 0.005, 0.02
+_HANDOVER_SECONDS = 0.0002
 
 
 def postponed(reason: str, retry_after: int = 1) -> Unavailable:
@@ -77,8 +78,10 @@ class Allowance:
     def check(self) -> None:
         """Call it between steps. It raises if the time is up, and pauses bulk work for searches."""
         self.require_time()
-        makes_way = self.is_bulk or self.is_surplus
-        if makes_way and searches.count and time.monotonic() > self._resumed + _STEP_SECONDS:
+        if (self.is_bulk or self.is_surplus) and time.monotonic() > self._resumed + _STEP_SECONDS:
+            # A thread that keeps dropping and retaking the GIL, as `regex` does, is never made to
+            # hand it over. A request could then not even get far enough to be counted.
+            time.sleep(_HANDOVER_SECONDS)
             with searches.changed:
                 searches.changed.wait_for(lambda: not searches.count, _PAUSE_SECONDS)
             self._resumed = time.monotonic()
