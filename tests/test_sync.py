@@ -1,9 +1,11 @@
+import json
 import os
 
 import pytest
 
 from tests.sources import Source, zendesk_export
 from tests.support import doc
+from twinrank.client import folders
 from twinrank.domain import limits
 
 STAFF = {"allow": ["staff"]}
@@ -166,3 +168,13 @@ def test_an_export_reads_back_whole(site, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 250)
     cli("ingest", tmp_path / "export.jsonl", "-c", copy.name)
     assert cli("export", "-c", copy.name).out == cli("export", "-c", kb.name).out != ""
+
+
+def test_a_file_that_grows_too_long_to_send_whole_keeps_its_documents(source, monkeypatch):
+    lines = [json.dumps({"id": f"r{n}", "text": f"Record {n}"}) for n in range(9)]
+    source.write(records_jsonl="\n".join(lines[:6]))
+    source.sync()
+    monkeypatch.setattr(folders, "_PART_BYTES", 70)
+    source.write(records_jsonl="\n".join(lines[1:]))
+    assert source.sync()["refused"] == []
+    assert [key for key in source.documents() if key[0] == "r"] == [f"r{n}" for n in range(1, 9)]

@@ -78,12 +78,15 @@ class Allowance:
     def check(self) -> None:
         """Call it between steps. It raises if the time is up, and pauses bulk work for searches."""
         self.require_time()
-        if (self.is_bulk or self.is_surplus) and time.monotonic() > self._resumed + _STEP_SECONDS:
+        makes_way, now = self.is_bulk or self.is_surplus, time.monotonic()
+        if (makes_way or self.deadline == math.inf) and now > self._resumed + _STEP_SECONDS:
             # A thread that keeps dropping and retaking the GIL, as `regex` does, is never made to
             # hand it over. A request could then not even get far enough to be counted.
             time.sleep(_HANDOVER_SECONDS)
             with searches.changed:
-                searches.changed.wait_for(lambda: not searches.count, _PAUSE_SECONDS)
+                searches.changed.wait_for(
+                    lambda: not (makes_way and searches.count), _PAUSE_SECONDS
+                )
             self._resumed = time.monotonic()
 
     def remaining(self) -> float:

@@ -43,7 +43,7 @@ class Folder:
         try:
             size = path.stat().st_size
             has_lines = suffix_of(name) in (".jsonl", ".ndjson")
-            if size <= limits.UPLOAD_BYTES and not (has_lines and _has_too_many_lines(path)):
+            if size <= limits.UPLOAD_BYTES and not (has_lines and _is_too_long(path, size)):
                 self.files.append(LocalFile(name, path, 0, size))
             elif has_lines:
                 self.files += _parts(name, path, size)
@@ -74,9 +74,9 @@ class Folder:
                     self.skipped += 1
 
 
-def _has_too_many_lines(path: Path) -> bool:
+def _is_too_long(path: Path, size: int) -> bool:
     with path.open("rb") as file:
-        return any(islice(file, limits.FILE_DOCUMENTS, None))
+        return size > 2 * _PART_BYTES or any(islice(file, limits.FILE_DOCUMENTS, None))
 
 
 def _parts(name: str, path: Path, size: int) -> Iterator[LocalFile]:

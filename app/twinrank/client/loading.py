@@ -203,7 +203,7 @@ class Plan:
         def is_gone(name: str) -> bool:
             if (root / name).parent.is_file():
                 return str(PurePosixPath(name).parent) in parted
-            return not os.path.lexists(root / name)
+            return name in parted or not os.path.lexists(root / name)
 
         unlisted = self.known.keys() - set(self.folder.names) if self.folder.is_complete else ()
         return set(filter(is_gone, unlisted))

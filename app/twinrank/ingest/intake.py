@@ -118,6 +118,11 @@ class Intake:
         rules = document.access, read.options.access, read.source_options.access
         try:
             require_overlap(*rules)
-            return document.model_copy(update={"access": narrowest(*rules)})
+            rule = narrowest(*rules)
+            return (
+                document
+                if rule == document.access
+                else document.model_copy(update={"access": rule})
+            )
         except InvalidRequest as error:
             raise unclear_access(error.detail) from None

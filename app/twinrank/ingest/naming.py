@@ -82,8 +82,8 @@ def named_apart(
     if chosen is None:
         best = max(choices, key=likeness)
         chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
-    renamed = {document.id: key for key, document in chosen.items()}
-    return [each.model_copy(update={"id": renamed.get(each.id, each.id)}) for each in read]
+    renamed = {d.id: d.model_copy(update={"id": key}) for key, d in chosen.items() if key != d.id}
+    return [renamed.get(each.id, each) for each in read]
 
 
 def _stem_of(document_id: str) -> str:
