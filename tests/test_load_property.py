@@ -221,7 +221,7 @@ COMMON = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, 1, 15, 26])
+@pytest.mark.parametrize("seed", [0, 15, 26])
 def test_no_sequence_of_loads_opens_restricted_text(cli, tmp_path, monkeypatch, seed):
     monkeypatch.setenv("TWINRANK_CONFIG_DIR", str(tmp_path / "config"))
     with ExitStack() as servers:

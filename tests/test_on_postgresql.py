@@ -11,7 +11,15 @@ from tests.test_lost_writes import *
 from tests.test_reindex import *
 from tests.test_reused_names import *
 from tests.test_scope_property import *
-from tests.test_sources import *
+from tests.test_sources import (  # noqa: F401
+    kb,
+    test_a_correction_under_another_name_takes_the_rule,
+    test_a_folder_that_moves_is_the_same_source,
+    test_a_restricted_folder_under_a_new_name_covers_its_new_files,
+    test_a_sections_cascade_withholds_its_folder_for_as_long_as_it_is_there,
+    test_a_translation_follows_its_original_into_a_patch_or_a_draft,
+    test_changing_the_settings_holds_at_once_and_enters_the_trail,
+)
 from tests.test_sync import *
 from tests.test_trail import *
 
