@@ -18,9 +18,13 @@ _STEP_SECONDS, _PAUSE_SECONDS = 0.005, 0.02
 _HANDOVER_SECONDS = 0.0002
 
 
-def postponed(reason: str, retry_after: int = 1) -> Unavailable:
+def postponed(reason: str) -> Unavailable:
     """Raised by work that should be taken up again later."""
-    return Unavailable(reason, code=POSTPONED, retry_after=retry_after)
+    return Unavailable(reason, code=POSTPONED)
+
+
+def stopping() -> Unavailable:
+    return postponed("the server is stopping; try again")
 
 
 class Searches:
@@ -136,4 +140,4 @@ class Work:
     def stop(self) -> None:
         self.is_stopped = True
         for each in list(self._allowances):
-            each.abandon(postponed("the server is stopping; try again"))
+            each.abandon(stopping())

@@ -80,9 +80,9 @@ class Admission:
     def _lane(self, scope: Scope) -> Lane:
         if scope["method"] in ("PATCH", "DELETE"):
             return self._revocations
-        if scope["method"] != "POST":
-            return self._reads if scope["method"] == "GET" else self._writes
-        return self._searches if scope["path"].endswith(_SEARCHES) else self._writes
+        if scope["method"] == "POST" and scope["path"].endswith(_SEARCHES):
+            return self._searches
+        return self._reads if scope["method"] == "GET" else self._writes
 
 
 def _tenant(caller: Caller, scope: Scope) -> str:

@@ -31,6 +31,8 @@ class McpGate:
         prefix = scope.get("root_path", "")
         path = scope.get("path", "").removeprefix(prefix).rstrip("/")
         app = self._app
+        if path != _MCP and not path.startswith(_METADATA):
+            return await app(scope, receive, send)
         # RFC 9728 puts the prefix after the well-known part, where a gateway may not route it.
         if path in (_METADATA, _METADATA + _MCP, _METADATA + prefix + _MCP):
             app = self._metadata(scope)
@@ -39,12 +41,12 @@ class McpGate:
             app = problem_response(path, Forbidden(cure, code="origin_not_allowed"))
         elif path == _MCP and self._oidc:
             send = self._challenging(scope, send)
-        origin = Headers(scope=scope).get("origin", "") if scope["type"] == "http" else ""
-        if (path == _MCP or path.startswith(_METADATA)) and _origin(origin) in self._origins:
+        origin = Headers(scope=scope).get("origin", "")
+        if scope["type"] == "http" and _origin(origin) in self._origins:
             app = CORSMiddleware(
                 app, [origin], ["*"], ["*"], expose_headers=["WWW-Authenticate", "Retry-After"]
             )
-        await app(scope, receive, send)
+        return await app(scope, receive, send)
 
     def _is_welcome(self, scope: Scope) -> bool:
         headers = Headers(scope=scope)

@@ -48,7 +48,8 @@ class Placer:
         folder, is_folder = (path, True) if path.is_dir() else (path.parent, False)
         # The names that are sent must show that the files are drafts.
         drafts = (each for each in (folder, *folder.parents) if each.name.lower() in DRAFTS_FOLDERS)
-        folder = next(drafts, folder / "file").parent
+        if nearest := next(drafts, None):
+            folder = nearest.parent
         if name:
             return self._in_named(name, path, folder, is_folder)
         around = [s for s in self._sources.values() if s.folder and path.is_relative_to(s.folder)]

@@ -102,7 +102,8 @@ class Documents:
             ruleless = [each.id for each in batch if each.access is None]
             writer = Writer(connection, collection, caller.actor)
             job = writer.enqueue(batch, ruleless, is_awaited, filter=caller.grant.filter)
-        self._runner.wake()
+        if not is_awaited:
+            self._runner.wake()
         return job
 
 

@@ -31,12 +31,12 @@ class LoadEnd:
         return bool(self._context.dropped)
 
     def finish(self) -> list[FileOutcome]:
-        withheld = (
+        withheld = [
             NewText(file.origin, key, each, NOBODY)
             for file in self._load.files
             for key, each in file.withheld.items()
-        )
-        if any(file.withheld for file in self._load.files):
+        ]
+        if withheld:
             remove_moved(self._writer, self._load, withheld, self._notes)
         withholding = Withholding(*self._where, self._load)
         for file in self._load.files:

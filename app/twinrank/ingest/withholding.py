@@ -14,12 +14,11 @@ _PAGES = (".md", ".markdown", ".txt", ".html", ".htm")
 class Withholding:
     def __init__(self, connection: sa.Connection, collection: CollectionRecord, load: Load) -> None:
         """The states of the load's files replace the stored ones."""
-        arriving = {file.origin: file.state for file in load.files}
         self._where = connection, collection
-        self._arriving = {(each.source, each.file): state for each, state in arriving.items()}
+        self._arriving = {(f.origin.source, f.origin.file): f.state for f in load.files}
         sections = {
             (source, name): state
-            for source in {origin.source for origin in arriving}
+            for source in {source for source, _ in self._arriving}
             for name, state in sources.section_states(*self._where, source).items()
         }
         self._folders = {

@@ -15,7 +15,7 @@ from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
 from twinrank.domain.jobs import Job
 from twinrank.jobs.periodic import Periodic
 from twinrank.jobs.setbacks import require_viable, settle_failure
-from twinrank.load import Allowance, Work, allowance, postponed
+from twinrank.load import Allowance, Work, allowance, stopping
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
@@ -116,7 +116,7 @@ class JobRunner:
             with self.holding(job):
                 while self._follows_another(job):
                     if self._work.is_stopped:
-                        raise postponed("the server is stopping; try again")
+                        raise stopping()
                     allowance().sleep(_WAIT_SECONDS)
             return self._run(job)
         finally:

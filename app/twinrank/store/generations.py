@@ -4,8 +4,9 @@ import sqlalchemy as sa
 
 from twinrank.domain.collections import Chunking
 from twinrank.domain.errors import Conflict
+from twinrank.store import vectors
 from twinrank.store.collections import CollectionRecord, Generation
-from twinrank.store.schema import collections, generations, passages, vectors
+from twinrank.store.schema import collections, generations
 
 
 def _of(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Generation]:
@@ -60,10 +61,7 @@ def switch(connection: sa.Connection, collection: CollectionRecord, target: Gene
             settings=collection.settings.model_copy(update=changes).model_dump(),
         )
     )
-    used = sa.select(passages.c.text_hash).where(
-        passages.c.collection_id == collection.id, passages.c.text_hash == vectors.c.text_hash
-    )
-    connection.execute(vectors.delete().where(vectors.c.generation_id == target.id, ~used.exists()))
+    vectors.drop_orphans(connection, collection, target.id)
     _keep_only(connection, collection, [target.id, collection.generation.id])
 
 

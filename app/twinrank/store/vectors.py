@@ -56,9 +56,11 @@ def drop_unused(
         )
 
 
-def drop_orphans(connection: sa.Connection, collection: CollectionRecord) -> None:
-    """Those of the serving generation that no passage uses, as a job that never ended leaves."""
-    ours = vectors.c.generation_id == collection.generation.id
+def drop_orphans(
+    connection: sa.Connection, collection: CollectionRecord, generation_id: str
+) -> None:
+    """Those of a generation that no passage uses, such as an unfinished job leaves."""
+    ours = vectors.c.generation_id == generation_id
     connection.execute(vectors.delete().where(ours, ~_is_used(collection)))
 
 

@@ -20,7 +20,7 @@ from twinrank.quality.audit.job import AUDIT
 from twinrank.quality.jobs import EVALUATION, TUNING
 from twinrank.store import collections, documents, jobs, labels, trail, vectors
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database, slices
+from twinrank.store.database import Database
 from twinrank.store.jobs import JobRecord
 from twinrank.text.quotations import word_runs, wording, wordings
 from twinrank.upkeep.reindex import REINDEX
@@ -28,7 +28,6 @@ from twinrank.upkeep.reindex import REINDEX
 COMPACTION = "compaction"
 
 _REPORTS = (AUDIT, EVALUATION, TUNING)
-_PAGE_DOCUMENTS = 100
 _ERASED = "its message was erased by a compaction"
 
 
@@ -51,7 +50,7 @@ class CompactionJob:
                 "feedback": _erase_feedback(connection, collection),
                 "searches": _erase_from_trail(connection, collection),
             }
-            vectors.drop_orphans(connection, collection)
+            vectors.drop_orphans(connection, collection, collection.generation.id)
             _erase_from_finished_jobs(connection, collection)
             _erase_from_unfinished_jobs(connection, collection)
             name = collection.name
@@ -75,10 +74,10 @@ def _without_old_text(
     for each in questions:
         for document_id in each.relevant if each.id in stale else ():
             by_document[document_id].append(each.id)
-    for ids in slices(list(by_document), _PAGE_DOCUMENTS):
-        for document_id, stored in documents.load(connection, collection, ids).items():
+    for page in documents.pages(connection, collection, list(by_document)):
+        for stored in page:
             held = wordings(f"{stored.document.title}\n{stored.document.text}")
-            for question_id in by_document[document_id]:
+            for question_id in by_document[stored.document.id]:
                 if question_id in stale and stale[question_id] in held:
                     del stale[question_id]
     kept = (_without_answer(each) if each.id in stale else each for each in questions)
