@@ -8,8 +8,8 @@ from string import ascii_lowercase
 from bench.abstention import across_sets, near_misses
 from bench.lab import FOUR_SETS, Lab, changed, main, table
 from twinrank.domain.evaluation import NDCG, EvaluationRequest
+from twinrank.engine.stop_words import is_stop_word
 from twinrank.quality.measures import measure
-from twinrank.text.languages import is_stop_word
 
 XQUAD = ("en", "de", "es", "ru", "zh", "ar")
 

@@ -14,12 +14,12 @@ from bench.datasets import query_vectors
 from bench.lab import FOUR_SETS, Lab, main, sample, table
 from bench.synthetic import stored_passages
 from twinrank.domain.conditions import EVERYTHING
-from twinrank.index import sieve
-from twinrank.index.dense import DenseIndex
-from twinrank.index.segment import KEYS, Segment
-from twinrank.index.snapshot import Scope
-from twinrank.index.term_vectors import Analysed, TermVectors
-from twinrank.search.question import understand
+from twinrank.engine.local import keyword_search
+from twinrank.engine.local.segment import Segment
+from twinrank.engine.local.segments import Segments
+from twinrank.engine.local.term_vectors import Analysed, TermVectors
+from twinrank.engine.protocol import KEYS
+from twinrank.search.understand import understand
 from twinrank.service import Service
 from twinrank.settings import Settings
 
@@ -56,10 +56,7 @@ def sketches(lab: Lab) -> None:
     every = BitMap(range(len(real)))
     with tempfile.TemporaryDirectory() as folder:
         found, exact = (
-            [
-                list(DenseIndex((segment,)).nearest(query, every, _DEPTH).values())
-                for query in queries
-            ]
+            [list(Segments((segment,)).nearest(query, every, _DEPTH).values()) for query in queries]
             for segment in (Segment.seal(Path(folder), [whole], every), whole)
         )
     table(f"FastScan over {len(real):,} real vectors", _HEADER, [_recalls(found, exact)])
@@ -69,12 +66,12 @@ def drafts(lab: Lab) -> None:
     """On the large collection that `bench.scale` builds."""
     lab.server.stop()
     with closing(Service(Settings(data_dir=lab.work / "twinrank"))) as service:
-        snapshot = service.indexes.catch_up(service.collections.record("large"))
-        scope = Scope.of(snapshot, EVERYTHING)
-        asked = [understand(query, scope, []).keywords for query in _queries(lab)]
-        found = [list(scope.keyword_search(each, _DEPTH).values()) for each in asked]
-        with patch.object(sieve, "MOST_WORK", math.inf):
-            exact = [list(scope.keyword_search(each, _DEPTH).values()) for each in asked]
+        snapshot = service.engine.catch_up(service.collections.record("large"))
+        view = snapshot.view(EVERYTHING)
+        asked = [understand(query, view, []).keywords for query in _queries(lab)]
+        found = [view.search(each, _DEPTH)["score"].tolist() for each in asked]
+        with patch.object(keyword_search, "ONE_PASS_POSTINGS", math.inf):
+            exact = [view.search(each, _DEPTH)["score"].tolist() for each in asked]
     lab.server.start()
     table("Two-pass BM25 at 1M", _HEADER, [_recalls(found, exact)])
 

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from tests.support import doc, eventually, ok, problem, serving
-from twinrank.index import indexes
+from twinrank.engine.local import engine
 
 
 def test_repeating_is_harmless_and_contradicting_is_a_conflict(site):
@@ -39,7 +39,7 @@ def test_little_used_collections_are_closed_and_still_answer(tmp_path, monkeypat
         mapped = re.findall(rf"{tmp_path}/indexes/(\w+)", Path("/proc/self/maps").read_text())
         return len(set(mapped))
 
-    monkeypatch.setattr(indexes, "OPEN_SMALL_INDEXES", 2)
+    monkeypatch.setattr(engine, "OPEN_SMALL_INDEXES", 2)
     with serving(tmp_path) as site:
         articles = [(doc(f"a{n}", "Coupon"), doc("b", "Coupon")) for n in range(6)]
         everything = [site.collection(*each) for each in articles]

@@ -6,11 +6,14 @@ import pytest
 
 from tests.support import doc, ok
 from twinrank.domain.access import Access
-from twinrank.index.dense import DenseIndex
-from twinrank.index.follower import Follower
-from twinrank.index.sieve import Sieve
-from twinrank.index.snapshot import Scope
-from twinrank.search.pipeline import Pipeline
+from twinrank.domain.conditions import EVERYTHING
+from twinrank.domain.search import ReadRequest
+from twinrank.engine.local.follower import Follower
+from twinrank.engine.local.keyword_search import KeywordSearcher
+from twinrank.engine.local.snapshot import LocalView
+from twinrank.engine.protocol import Keywords
+from twinrank.search import searcher
+from twinrank.search.searcher import Searcher
 
 
 @pytest.fixture
@@ -44,14 +47,18 @@ def test_it_passes_on_the_demo_and_changes_nothing(site, demo, evidence, tmp_pat
 
 
 def sparse_unfiltered(patch):
-    patch.setattr(Sieve, "_top", lambda self, query, limit: self._reader.top(query, limit))
+    patch.setattr(
+        KeywordSearcher, "_top", lambda self, query, limit: self._reader.top(query, limit)
+    )
 
 
 def dense_unfiltered(patch):
-    def search(self, vector, limit):
-        return DenseIndex.nearest(self._snapshot.dense, vector, self._snapshot.live, limit)
+    def search(view, query, limit):
+        everything = view._snapshot.view(EVERYTHING)
+        return real(view if isinstance(query, Keywords) else everything, query, limit)
 
-    patch.setattr(Scope, "vector_search", search)
+    real = LocalView.search
+    patch.setattr(LocalView, "search", search)
 
 
 def deny_ignored(patch):
@@ -60,27 +67,28 @@ def deny_ignored(patch):
 
 
 def cache_shared_between_users(patch):
-    search, cache = Pipeline.search, {}
+    search, cache = Searcher.search, {}
 
     def cached(self, caller, collection, request):
         key = collection.id, collection.head, request.model_dump_json(exclude={"principals"})
         return cache.get(key) or cache.setdefault(key, search(self, caller, collection, request))
 
-    patch.setattr(Pipeline, "search", cached)
+    patch.setattr(Searcher, "search", cached)
 
 
 def read_route_unguarded(patch):
-    def row_of_passage(self, passage_id):
-        self._permitted = self._snapshot.live
-        return real(self, passage_id)
+    def open_view(snapshot, caller, collection, audience):
+        if isinstance(audience, ReadRequest):
+            return snapshot.view(EVERYTHING), []
+        return real(snapshot, caller, collection, audience)
 
-    real = Scope.row_of_passage
-    patch.setattr(Scope, "row_of_passage", row_of_passage)
+    real = searcher.open_view
+    patch.setattr(searcher, "open_view", open_view)
 
 
 def nothing_at_all(patch):
-    search = Pipeline.search
-    patch.setattr(Pipeline, "search", lambda *a: search(*a).model_copy(update={"results": []}))
+    search = Searcher.search
+    patch.setattr(Searcher, "search", lambda *a: search(*a).model_copy(update={"results": []}))
 
 
 def stale_snapshot(patch):
@@ -103,7 +111,7 @@ def stale_snapshot(patch):
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_it_fails_on_a_planted_fault(site, evidence, monkeypatch, plant, control):
-    monkeypatch.setattr(Scope, "_rechecked", lambda _, hits: hits)
+    monkeypatch.setattr(LocalView, "_rechecked", lambda _, rows: list(rows))
     plant(monkeypatch)
     secret = doc("b", "Refund override code", access={"allow": ["staff"], "deny": ["temp"]})
     assert control in evidence(

@@ -19,7 +19,7 @@ from tests.samples import xlsx
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.filters import fields_of, parse_filter
-from twinrank.index.facts import meets
+from twinrank.engine.facts import meets
 from twinrank.ingest.readers import read_file
 from twinrank.ingest.readers.front_matter import split_front_matter
 from twinrank.text.chunking import Chunker

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support import EVERY_PATH, doc
-from twinrank.index import dense, segment, sieve, term_vectors
+from twinrank.engine.local import keyword_search, segment, segments, term_vectors
 
 # No word has a stem of its own or is a stop word, so the oracle can split texts at spaces.
 WORDS = "card refund order print paper jam router light reset modem port disk plan tax".split()
@@ -106,11 +106,11 @@ def two_pages(kb, key, request):
 
 @pytest.fixture
 def small_thresholds(monkeypatch):
-    monkeypatch.setattr(dense, "TAIL_ROWS", 16)
-    monkeypatch.setattr(segment, "SKETCH_ROWS", 16)
+    monkeypatch.setattr(segments, "TAIL_ROWS", 16)
+    monkeypatch.setattr(segment, "QUANTIZED_ROWS", 16)
     monkeypatch.setattr(segment, "_FEWEST_RESCORED", 1)
     monkeypatch.setattr(segment, "_RESCORED_PER_HIT", 1)
-    monkeypatch.setattr(sieve, "_FEWEST_SIFTED", 1)
+    monkeypatch.setattr(keyword_search, "_FEWEST_POST_FILTERED", 1)
     monkeypatch.setattr(term_vectors, "_PASSAGES_AT_ONCE", 7)
 
 
@@ -128,8 +128,8 @@ def test_replies_are_the_same_whatever_hidden_documents_hold(site, monkeypatch, 
     answered = 0
     for path in EVERY_PATH:
         for _ in range(2 if path["rerank"] else 10):
-            monkeypatch.setattr(sieve, "SIFTED_SHARE", rng.choice([1 / 8, 1 / 2, 1]))
-            monkeypatch.setattr(sieve, "MOST_WORK", rng.choice([0, 150, 10**6]))
+            monkeypatch.setattr(keyword_search, "POST_FILTER_SHARE", rng.choice([1 / 8, 1 / 2, 1]))
+            monkeypatch.setattr(keyword_search, "ONE_PASS_POSTINGS", rng.choice([0, 150, 10**6]))
             request = random_request(rng, path, reviewing)
             expected = two_pages(alone, key, request)
             answered += bool(expected[0]["results"])

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support import MODES, Collection, doc, ok, problem, serving
-from twinrank.index.builder import Builder
+from twinrank.engine.local.builder import Builder
 from twinrank.store import collections
 from twinrank.store.schema import metadata
 
@@ -71,8 +71,8 @@ def test_it_is_noticed_when_the_head_has_come_back(site, later_writes):
 def test_a_follower_that_cannot_rebuild_yet_refuses(site, monkeypatch):
     kb, other = diverged(site, later_writes=1)
     record = site.service.collections.record(kb.name)
-    monkeypatch.setattr("twinrank.index.follower._FIRST_LOAD_SECONDS", 0)
-    with site.service.indexes._follower(record)._lock:
+    monkeypatch.setattr("twinrank.engine.local.follower._FIRST_LOAD_SECONDS", 0)
+    with site.service.engine._follower(record)._lock:
         put_back(site, other)
         assert problem(kb.ask("code"), 503)["code"] == "index_behind"
 
@@ -122,10 +122,10 @@ def test_the_usual_search_reads_nothing_to_check(site):
 
     sa.event.listen(sa.Engine, "before_cursor_execute", note)
     try:
-        site.service.indexes.snapshot(record)
+        site.service.engine.snapshot(record)
         assert statements == []
         kb.put(doc("b", "Post code"))
-        assert site.service.indexes.snapshot(record).sequence == 2
+        assert site.service.engine.snapshot(record).sequence == 2
         assert statements
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", note)
@@ -149,7 +149,7 @@ def test_a_checkpoint_is_used_unless_it_is_older_than_the_store_remembers(
     kb = site.collection(doc("a", "Dress code"))
     record = site.service.collections.record(kb.name)
     for writes, rebuilt in ((3, False), (4, True)):
-        follower = site.service.indexes._follower(record)
+        follower = site.service.engine._follower(record)
         with follower._lock, site.service.database.write() as connection:
             follower._published = None
             for _ in range(writes):

@@ -6,11 +6,11 @@ from tests.support import serving
 from tests.test_collections import *
 from tests.test_compaction import *
 from tests.test_documents import *
+from tests.test_engine import *
 from tests.test_labelling import *
 from tests.test_lost_writes import *
 from tests.test_reindex import *
 from tests.test_reused_names import *
-from tests.test_scope_property import *
 from tests.test_sources import (  # noqa: F401
     kb,
     test_a_correction_under_another_name_takes_the_rule,

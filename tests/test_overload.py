@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import doc, eventually, hanging_up, problem, serving
 from twinrank.domain.profiles import RerankSettings
-from twinrank.index.snapshot import Scope
+from twinrank.engine.local.keyword_search import KeywordSearcher
+from twinrank.engine.local.segments import Segments
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +27,14 @@ class Jam:
         self.held, self.release, self.patch = [], threading.Event(), pytest.MonkeyPatch()
 
     def __enter__(self):
-        scan = Scope.vector_search
+        scan = Segments.nearest
 
         def wait_then_scan(*arguments):
             self.held.append(arguments)
             self.release.wait(20)
             return scan(*arguments)
 
-        self.patch.setattr(Scope, "vector_search", wait_then_scan)
+        self.patch.setattr(Segments, "nearest", wait_then_scan)
         return self
 
     def __exit__(self, *_):
@@ -99,13 +100,13 @@ def fail(*_):
 
 
 @pytest.mark.parametrize(
-    ("stage", "method"), [("sparse", "keyword_search"), ("dense", "vector_search")]
+    ("stage", "method"), [("sparse", (KeywordSearcher, "search")), ("dense", (Segments, "nearest"))]
 )
 def test_if_one_retriever_fails_the_other_answers_within_the_rules(
     site, monkeypatch, stage, method
 ):
     kb = site.collection(doc("a", "Refunds"), doc("b", "Refund code", access={"allow": ["x"]}))
-    monkeypatch.setattr(Scope, method, fail)
+    monkeypatch.setattr(*method, fail)
     reply = kb.search("refund")
     assert (reply["degraded"], [hit["document_id"] for hit in reply["results"]]) == ([stage], ["a"])
     problem(kb.ask("refund", mode=stage), 503)

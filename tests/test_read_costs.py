@@ -15,13 +15,12 @@ from twinrank.domain.errors import Unavailable
 from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.domain.filters import parse_filter
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
-from twinrank.index import sparse_schema
-from twinrank.index.snapshot import Scope
+from twinrank.engine.local import tantivy_schema
 from twinrank.load import Allowance, granted
 from twinrank.quality.evaluation import evaluate
 from twinrank.quality.trials import run_trials
 from twinrank.quality.tuning import tune
-from twinrank.search import windows
+from twinrank.search import reranker_input
 
 CHINESE = "如何申请退款以及退货的运费由谁承担。我的包裹一直没有送到。"
 PROFILE = ProfileVersion(name="default", version=1)
@@ -35,7 +34,7 @@ def abandoned():
 
 def snapshot_of(kb):
     service = kb.site.service
-    return service.indexes.snapshot(service.collections.record(kb.name))
+    return service.engine.snapshot(service.collections.record(kb.name))
 
 
 @pytest.fixture
@@ -96,7 +95,7 @@ def test_the_window_is_the_richest_of_all():
 
     for _ in range(200):
         words = rng.choices(["x", "y", "z", "w", "x-x", "y-w", *"bcdefghj"], k=rng.randint(5, 30))
-        window = windows.richest_window(" ".join(words), "en", weights, 4).split()
+        window = reranker_input.richest_window(" ".join(words), "en", weights, 4).split()
         assert len(window) == 4
         assert richness(window) == max(richness(words[n : n + 4]) for n in range(len(words) - 3))
 
@@ -118,9 +117,9 @@ def test_a_query_without_spaces_is_cut_to_its_point(demo, batches, fields):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_broad_text_filters_name_no_values_to_tantivy(tagged, monkeypatch, mode):
-    monkeypatch.setattr("twinrank.index.sieve.SIFTED_SHARE", 1)
-    named, real = [], sparse_schema._fact_term
-    monkeypatch.setattr(sparse_schema, "_fact_term", lambda *f: named.append(f) or real(*f))
+    monkeypatch.setattr("twinrank.engine.local.keyword_search.POST_FILTER_SHARE", 1)
+    named, real = [], tantivy_schema._fact_term
+    monkeypatch.setattr(tantivy_schema, "_fact_term", lambda *f: named.append(f) or real(*f))
     clauses = [{"tags": {"$prefix": "odd"}}, *({"tags": {"$contains": str(n)}} for n in range(10))]
     found = tagged.ids(
         "printer ERR-1003 ERR-1004", filter={"$and": clauses}, mode=mode, rerank=False, limit=20
@@ -152,8 +151,8 @@ def test_replaced_values_are_freed_and_an_open_snapshot_keeps_its_own(site):
     facts = snapshot_of(kb).facts
     assert facts.values("text:at") == [stamp(40)]
     assert facts.resolve(Between("number:field39", 0, 99)) == NOTHING
-    assert len(Scope.of(first, parse_filter({"at": stamp(0)}))) == 1
-    assert len(Scope.of(first, parse_filter({"at": {"$gt": stamp(0)}}))) == 0
+    assert first.view(parse_filter({"at": stamp(0)})).size == 1
+    assert first.view(parse_filter({"at": {"$gt": stamp(0)}})).size == 0
     assert kb.ids("refunds", filter={"at": {"$gt": stamp(39)}}, **staff) == ["en"]
     assert kb.ids("refunds", filter={"at": {"$lt": stamp(40)}}, **staff) == []
     assert sorted(kb.ids("refunds", locales=["de", "en"], **staff)) == ["de", "vip"]
@@ -169,7 +168,9 @@ def trials_of(demo, count):
     record = service.collections.record(demo.name)
     questions = [LabelledQuestion.model_validate_json(line) for line in lines[:count]]
     caller = service.keys.authenticate(demo.site.admin_key)
-    return run_trials(service.pipeline, caller, record, questions, RankingSettings())
+    return run_trials(
+        service.searcher, snapshot_of(demo), caller, record, questions, RankingSettings()
+    )
 
 
 def test_an_evaluation_keeps_no_trial(demo):
@@ -177,11 +178,11 @@ def test_an_evaluation_keeps_no_trial(demo):
 
     def watched():
         for trial in trials_of(demo, 10):
-            alive.add(trial.inquiry)
+            alive.add(trial.candidates)
             counts.append(len(alive))
             yield trial
 
-    evaluation = evaluate(demo.name, PROFILE, RankingSettings(), None, watched())
+    evaluation = evaluate(demo.name, PROFILE, RankingSettings(), watched())
     assert (len(evaluation.questions), max(counts) <= 2) == (10, True)
 
 
@@ -190,4 +191,4 @@ def test_trials_and_tuning_stop_once_abandoned(demo):
     with pytest.raises(Unavailable):
         context.run(next, trials_of(demo, 1))
     with pytest.raises(Unavailable):
-        context.run(tune, demo.name, PROFILE, RankingSettings(), None, trials, lambda _: None)
+        context.run(tune, demo.name, PROFILE, RankingSettings(), trials, lambda _: None)

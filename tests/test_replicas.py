@@ -50,7 +50,7 @@ def test_a_replica_that_cannot_catch_up_refuses_but_not_for_new_documents(replic
     here, there = pair(replicas, doc("a", "Override code"))
     assert there.ids("override", rerank=False) == ["a"]
     record = replicas[1].service.collections.record(here.name)
-    with replicas[1].service.indexes._follower(record)._lock:
+    with replicas[1].service.engine._follower(record)._lock:
         here.put(doc("b", "Override too"))
         assert there.ids("override", rerank=False) == ["a"]
         here.delete("a")

@@ -7,10 +7,12 @@ import pytest
 from tests.support import EVERY_PATH, doc, problem
 from twinrank import demo as knowledge_base
 from twinrank.domain.profiles import FusionSettings
-from twinrank.index import sieve
+from twinrank.engine.local import keyword_search
+from twinrank.engine.protocol import KEYS, Keywords
 from twinrank.quality.labels import read_questions
-from twinrank.search.candidates import Candidates, Side
-from twinrank.search.fusion import fuse
+from twinrank.search.fuse import fuse
+from twinrank.search.ranked_list import RankedList
+from twinrank.search.understand import Query
 
 DEMO_EXAMPLES = {
     "ORA-01555 snapshot too old": "analytics/ora-01555-snapshot-too-old",
@@ -38,11 +40,13 @@ def test_the_demo_does_not_echo_the_paraphrases(demo):
 
 
 def test_rrf_gives_its_textbook_values():
-    rows, unscored = np.arange(3), np.zeros(3)
-    sparse, dense = Side(np.array([1, 1, 3.0]), unscored), Side(np.array([np.inf, 10, 3]), unscored)
-    scores, order = fuse(Candidates(rows, rows, sparse, dense, np.zeros(3)), FusionSettings())
-    assert scores.round(4).tolist() == [0.0164, 0.0307, 0.0317]
-    assert order.tolist() == [2, 1, 0]
+    query = Query("", [], Keywords([]), [], {}, "en", True, 3)
+    candidates = RankedList.of(query, np.array([(n, n, n) for n in range(3)], KEYS))
+    fused = fuse(
+        candidates.assign(sparse_rank=[1, 1, 3], dense_rank=[np.inf, 10, 3]), FusionSettings()
+    )
+    assert fused["fused_score"].round(4).tolist() == [0.0317, 0.0307, 0.0164]
+    assert fused["row"].tolist() == [2, 1, 0]
 
 
 def test_without_rerank_the_order_is_rrf_of_the_shown_ranks(demo):
@@ -206,8 +210,8 @@ def test_a_costly_query_takes_two_passes_and_keeps_its_scores(demo, monkeypatch,
 
     queries = [each.query for each in read_questions(knowledge_base.QUESTIONS)[::3]]
     in_full = scores()
-    monkeypatch.setattr(sieve, "MOST_WORK", 0)
-    monkeypatch.setattr(sieve, "_COMMON_SHARE", 0.2)
+    monkeypatch.setattr(keyword_search, "ONE_PASS_POSTINGS", 0)
+    monkeypatch.setattr(keyword_search, "_COMMON_SHARE", 0.2)
     assert len(in_full) > 20
     assert scores() == pytest.approx(in_full, rel=1e-5)
 

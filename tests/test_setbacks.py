@@ -9,8 +9,8 @@ import pytest
 
 from tests.support import doc, eventually, ok, problem, serving
 from twinrank.domain.errors import Unavailable
-from twinrank.index.replay import Replayer
-from twinrank.index.sparse import SparseIndex, SparseReader
+from twinrank.engine.local.replay import Replayer
+from twinrank.engine.local.tantivy_index import TantivyIndex, TantivyReader
 from twinrank.ingest import upserts
 from twinrank.jobs import setbacks
 from twinrank.store import jobs
@@ -110,10 +110,10 @@ class BrokenSearcher:
 def test_vectors_answer_when_the_keyword_index_cannot_be_read(site, monkeypatch):
     hidden = doc("c", "Refund code E-1234", access={"allow": ["x"]})
     kb = site.collection(doc("a", "Refunds take five days"), doc("b", "Refund fees"), hidden)
-    read = SparseIndex.reader
+    read = TantivyIndex.reader
     with monkeypatch.context() as broken:
         broken.setattr(
-            SparseIndex, "reader", lambda i: SparseReader(BrokenSearcher(read(i)._searcher))
+            TantivyIndex, "reader", lambda i: TantivyReader(BrokenSearcher(read(i)._searcher))
         )
         kb.patch("b", metadata={"n": 1})
         for mode, degraded in (("dense", ["index"]), ("hybrid", ["index", "sparse"])):

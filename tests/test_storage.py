@@ -22,7 +22,7 @@ from tests.support import (
     serving,
 )
 from twinrank.domain.errors import Conflict
-from twinrank.index import dense, sparse_schema
+from twinrank.engine.local import segments, tantivy_schema
 from twinrank.service import Service
 from twinrank.settings import Settings
 from twinrank.store.schema import metadata
@@ -32,7 +32,7 @@ OTHER_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 @pytest.fixture(autouse=True)
 def _small_segments(monkeypatch):
-    monkeypatch.setattr(dense, "TAIL_ROWS", 4)
+    monkeypatch.setattr(segments, "TAIL_ROWS", 4)
 
 
 def answers(kb):
@@ -136,7 +136,7 @@ def test_a_revocation_holds_even_if_the_index_write_fails(site, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as broken:
-        broken.setattr(sparse_schema, "entries", fail)
+        broken.setattr(tantivy_schema, "entries", fail)
         problem(site.http.patch(kb.at("a"), json={"access": {"allow": []}}), 503)
         problem(kb.ask("coupon"), 503)
     for mode in MODES:

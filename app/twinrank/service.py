@@ -10,7 +10,7 @@ from twinrank.auth.trail import Trail
 from twinrank.domain.collections import CollectionRequest
 from twinrank.domain.errors import Conflict, Unavailable
 from twinrank.domain.profiles import Profile
-from twinrank.index.indexes import Indexes
+from twinrank.engine.local.engine import LocalEngine
 from twinrank.ingest.collections import Collections
 from twinrank.ingest.documents import Documents
 from twinrank.ingest.files import Files
@@ -32,7 +32,7 @@ from twinrank.profiles.catalog import Profiles
 from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.quality.labelling import Labelling
-from twinrank.search.pipeline import Pipeline
+from twinrank.search.searcher import Searcher
 from twinrank.search.spelling import dictionary
 from twinrank.settings import RemoteModel, Settings
 from twinrank.store import generations
@@ -87,45 +87,45 @@ class Service:
             )
             self.trail = Trail(database, settings)
             self.models = closed_later(open_models(settings))
-            self.indexes = closed_later(
-                Indexes(database, settings.data_dir / "indexes", serving=serving)
+            self.engine = closed_later(
+                LocalEngine(database, settings.data_dir / "indexes", serving=serving)
             )
-            self.pipeline = closed_later(
-                Pipeline(self.indexes, self.models, self.profiles, self.trail, self.metrics)
+            self.searcher = closed_later(
+                Searcher(self.engine, self.models, self.profiles, self.trail, self.metrics)
             )
             self.jobs = closed_later(JobRunner(database))
             self.collections = Collections(
-                database, self.indexes, self.models, self.profiles, settings
+                database, self.engine, self.models, self.profiles, settings
             )
-            self.documents = Documents(database, self.indexes, self.jobs)
-            self.files = Files(database, self.indexes, closed_later(Sandboxes()))
-            self.sources = Sources(database, self.indexes)
-            self.mirror = Mirror(database, self.indexes)
+            self.documents = Documents(database, self.engine, self.jobs)
+            self.files = Files(database, self.engine, closed_later(Sandboxes()))
+            self.sources = Sources(database, self.engine)
+            self.mirror = Mirror(database, self.engine)
             self.labelling = Labelling(database)
-            self.quality = QualityJobs(self.collections, self.pipeline, self.jobs)
+            self.quality = QualityJobs(self.collections, self.engine, self.searcher, self.jobs)
             self.reindexer = Reindexer(
-                database, self.indexes, self.models, self.collections, self.pipeline, self.jobs
+                database, self.engine, self.models, self.collections, self.searcher, self.jobs
             )
-            self.jobs.register(COMPACTION, CompactionJob(database, self.indexes, self.trail))
-            self.jobs.register(AUDIT, AuditJob(database, self.pipeline, self.models, self.trail))
-            self.jobs.register(UPSERT, UpsertJob(database, self.indexes, self.models), at_once=8)
+            self.jobs.register(COMPACTION, CompactionJob(database, self.engine, self.trail))
+            self.jobs.register(AUDIT, AuditJob(database, self.searcher, self.models, self.trail))
+            self.jobs.register(UPSERT, UpsertJob(database, self.engine, self.models), at_once=8)
 
             self._require_profiles_in_use(self.profiles.every())
             self.trail.record_profiles(self.profiles.every())
             self.trail.expire()
             if settings.run_jobs or not serving:
                 self.jobs.start()
-            closed_later(Periodic("log following", 1, self.indexes.follow))
+            closed_later(Periodic("log following", 1, self.engine.follow))
             if not database.is_sqlite:
                 closed_later(Periodic("model loading", 1, self._load_embedders))
-            closed_later(Periodic("segment merging", 1, self.indexes.maintain))
-            closed_later(Periodic("index closing", 1, self.indexes.rest_least_used))
+            closed_later(Periodic("segment merging", 1, self.engine.maintain))
+            closed_later(Periodic("index closing", 1, self.engine.evict_least_used))
             closed_later(Periodic("profile reload", 1, lambda: self.profiles.reload(self._accept)))
             closed_later(Periodic("trail expiry", 3600, self.trail.expire))
             # Closed first, since stopping the other parts may take all the time that is left.
             closed_later(self.trail)
             closed_later(Periodic("trail writing", _TRAIL_SECONDS, self.trail.flush))
-            self.metrics.watch_indexes(lambda: len(self.indexes.failures()))
+            self.metrics.watch_indexes(lambda: len(self.engine.failures()))
             self._parts = parts.pop_all()
         self._ready = False
 
@@ -147,9 +147,9 @@ class Service:
         for record in records:
             # One that fails is tried again, and must not keep the others from serving.
             with suppress(Unavailable):
-                self.indexes.catch_up(record)
+                self.engine.catch_up(record)
         for profile in self.profiles.every():
-            self.pipeline.reranker(profile.settings)
+            self.searcher.reranker(profile.settings)
         dictionary(ENGLISH)
         self._ready = True
 
@@ -158,7 +158,7 @@ class Service:
             raise Unavailable("models and indexes are loading", code="not_ready")
         with self.database.read():
             pass
-        if failures := self.indexes.failures():
+        if failures := self.engine.failures():
             # It needs no key, so it names no collection.
             raise Unavailable(
                 f"the indexes of {len(failures)} collections are failing; the log has the cause",
@@ -179,7 +179,7 @@ class Service:
         """Raise unless these profiles can serve."""
         self._require_profiles_in_use(profiles)
         for profile in profiles:
-            self.pipeline.reranker(profile.settings)
+            self.searcher.reranker(profile.settings)
         self.trail.record_profiles(profiles)
 
     def _require_profiles_in_use(self, profiles: list[Profile]) -> None:

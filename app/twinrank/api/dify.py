@@ -95,7 +95,7 @@ def retrieval(
         filter=_filter(request.metadata_condition or MetadataCondition()),
         highlight=False,
     )
-    hits = service.pipeline.search(caller, collection, search).results
+    hits = service.searcher.search(caller, collection, search).results
     return Records(
         records=[
             Record(content=hit.text, score=hit.score, title=hit.title, metadata=hit.described())

@@ -94,7 +94,7 @@ def create_mcp_app(service: Service) -> Starlette:
                 highlight=False,
                 **_identity(request),
             )
-            reply = service.pipeline.search(caller, record, asked)
+            reply = service.searcher.search(caller, record, asked)
             results = [
                 Found(**_source(record, hit), text=hit.text, score=hit.score)
                 for hit in reply.results
@@ -117,7 +117,7 @@ def create_mcp_app(service: Service) -> Starlette:
             asked = ReadRequest.checked(
                 passage_id=passage_id, before=2, after=2, **_identity(request)
             )
-            passages = service.pipeline.read(caller, record, asked).passages
+            passages = service.searcher.read(caller, record, asked).passages
             [passage] = (each for each in passages if each.passage_id == passage_id)
             text = "\n\n".join(each.text for each in passages)
             return Fetched(**_source(record, passage), text=text, metadata=passage.metadata)

@@ -13,7 +13,7 @@ from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.profiles import DEFAULT_PROFILE
 from twinrank.domain.search import QueryText
 from twinrank.domain.shapes import Reply, omitted_if_none
-from twinrank.search.reranking import relevance_of
+from twinrank.search.rerank_texts import relevance_of
 
 router = APIRouter(tags=["Integrations"], dependencies=needs(Action.SEARCH))
 

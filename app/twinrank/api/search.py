@@ -24,7 +24,7 @@ async def search(
     """The passages that best answer a query, from those that the principals may see."""
     # A plain `def` would take a second trip through the thread pool, to check the reply.
     return await run_in_threadpool(
-        lambda: service.pipeline.search(caller, service.collections.record(collection), request)
+        lambda: service.searcher.search(caller, service.collections.record(collection), request)
     )
 
 
@@ -33,7 +33,7 @@ def read_passages(
     service: TheService, caller: TheCaller, collection: CollectionName, request: ReadRequest
 ) -> ReadReply:
     """A passage and its neighbours. Forbidden and absent give the same 404."""
-    return service.pipeline.read(caller, service.collections.record(collection), request)
+    return service.searcher.read(caller, service.collections.record(collection), request)
 
 
 @router.get("/passages", dependencies=needs(Action.READ))
@@ -60,4 +60,4 @@ def why(
     document = None
     with suppress(NotFound):
         document = service.documents.get(caller, record, request.document_id).document
-    return diagnose(service.pipeline, caller, record, request, document)
+    return diagnose(service.searcher, caller, record, request, document)

@@ -3,6 +3,7 @@
 import uuid
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from twinrank.auth.caller import Caller
@@ -17,8 +18,7 @@ from twinrank.domain.collections import (
 from twinrank.domain.errors import Conflict, InvalidRequest, Unavailable
 from twinrank.domain.profiles import DEFAULT_PROFILE
 from twinrank.domain.reindex import ReindexRequest
-from twinrank.index.indexes import Indexes
-from twinrank.index.snapshot import Scope
+from twinrank.engine.protocol import Engine
 from twinrank.models.base import ModelCard
 from twinrank.models.registry import Models
 from twinrank.profiles.catalog import Profiles
@@ -33,13 +33,13 @@ class Collections:
     def __init__(
         self,
         database: Database,
-        indexes: Indexes,
+        engine: Engine,
         models: Models,
         profiles: Profiles,
         settings: Settings,
     ) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
         self._models = models
         self._profiles = profiles
         self._settings = settings
@@ -61,8 +61,8 @@ class Collections:
         described = self.describe(record)
         if not caller.grant.filter:
             return described
-        scope = Scope.of(self._indexes.snapshot(record), caller.confinement)
-        counts = {"documents": scope.count_documents(), "passages": len(scope)}
+        passages = self._engine.snapshot(record).view(caller.confinement).scan()
+        counts = {"documents": len(np.unique(passages["document"])), "passages": len(passages)}
         return described.model_copy(update=counts)
 
     def create(self, caller: Caller, name: str, request: CollectionRequest) -> Collection:
@@ -110,7 +110,7 @@ class Collections:
             _enter(connection, caller.actor, "deleted", name, {})
             collections.delete(connection, record)
             keys.collection_deleted(connection, name, caller.id, caller.actor)
-        self._indexes.drop(record.id)
+        self._engine.drop(record.id)
 
     def generation_after(self, record: CollectionRecord, request: ReindexRequest) -> Generation:
         """What is not asked for stays as it is; the chunking does not follow the model."""

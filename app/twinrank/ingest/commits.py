@@ -7,7 +7,7 @@ from typing import Any
 
 from twinrank.domain.documents import Document, UpsertResult
 from twinrank.domain.filters import parse_filter
-from twinrank.index.facts import meets
+from twinrank.engine.facts import meets
 from twinrank.ingest.load_end import LoadEnd
 from twinrank.ingest.load_parts import LoadPart
 from twinrank.ingest.manifest import Load, LoadContext

@@ -9,8 +9,8 @@ from twinrank.auth.caller import Caller
 from twinrank.domain import limits
 from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, UpsertResult
 from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
-from twinrank.index.facts import meets
-from twinrank.index.indexes import Indexes
+from twinrank.engine.facts import meets
+from twinrank.engine.protocol import Engine, write_through
 from twinrank.ingest.translations import following_translations
 from twinrank.ingest.writes import Writer, as_written
 from twinrank.jobs.runner import JobRunner
@@ -26,9 +26,9 @@ def _missing(document_id: str) -> NotFound:
 
 
 class Documents:
-    def __init__(self, database: Database, indexes: Indexes, runner: JobRunner) -> None:
+    def __init__(self, database: Database, engine: Engine, runner: JobRunner) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
         self._runner = runner
 
     def upsert(
@@ -68,7 +68,7 @@ class Documents:
     def patch(
         self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
-        with self._indexes.writing(collection) as connection:
+        with write_through(self._database, self._engine, collection) as connection:
             stored = _reached(connection, caller, collection, document_id)
             writer = Writer(connection, collection, caller.actor)
             if (latest := writer.amend(document_id, patch)) is None:
@@ -80,7 +80,7 @@ class Documents:
         return latest
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
-        with self._indexes.writing(collection) as connection:
+        with write_through(self._database, self._engine, collection) as connection:
             _reached(connection, caller, collection, document_id)
             if not Writer(connection, collection, caller.actor).erase([document_id]):
                 raise _missing(document_id)
@@ -93,7 +93,7 @@ class Documents:
         is_awaited: bool,
     ) -> JobRecord:
         """Returns once the batch is durable. A job that `is_awaited` is the caller's to run."""
-        self._indexes.require_room()
+        self._engine.require_room()
         with self._database.write() as connection:
             if caller.grant.filter:
                 _confine(caller, batch)

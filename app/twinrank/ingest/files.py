@@ -12,7 +12,7 @@ from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest, TooLarge
 from twinrank.domain.files import UPLOADS, ReadOptions
 from twinrank.domain.sources import Source
-from twinrank.index.indexes import Indexes
+from twinrank.engine.protocol import Engine
 from twinrank.ingest.intake import Intake, ReadFile, Upload
 from twinrank.ingest.manifest import Load
 from twinrank.ingest.readers.base import Reading, unreadable
@@ -32,9 +32,9 @@ _SAME_FILE_RESEMBLANCE = 0.5
 
 
 class Files:
-    def __init__(self, database: Database, indexes: Indexes, sandboxes: Sandboxes) -> None:
+    def __init__(self, database: Database, engine: Engine, sandboxes: Sandboxes) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
         self._sandboxes = sandboxes
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -74,7 +74,7 @@ class Files:
                 adds_text = intake.adds_text()
             # Restricting and deleting must work on a full disk too.
             if adds_text:
-                self._indexes.require_room()
+                self._engine.require_room()
             load = Load(
                 id=upload.load_id or uuid.uuid4().hex,
                 source=upload.source,

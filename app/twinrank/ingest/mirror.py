@@ -14,7 +14,7 @@ from twinrank.domain.files import (
     is_within,
     suffix_of,
 )
-from twinrank.index.indexes import Indexes
+from twinrank.engine.protocol import Engine, write_through
 from twinrank.ingest.writes import Writer
 from twinrank.store import sources
 from twinrank.store.collections import CollectionRecord
@@ -26,9 +26,9 @@ _PAGE_NUMBER = re.compile(r"(?<!\d)(\d{1,3})\)?\.json$", re.IGNORECASE)
 
 
 class Mirror:
-    def __init__(self, database: Database, indexes: Indexes) -> None:
+    def __init__(self, database: Database, engine: Engine) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
 
     def listing(self, collection: CollectionRecord, source: str) -> SourceListing:
         with self._database.read() as connection:
@@ -66,7 +66,7 @@ class Mirror:
                 return PruneResult(documents=ids, deleted=False, held_back=doubt, confirmable=True)
         if not request.dry_run:
             for some in slices(ids, limits.BATCH_DOCUMENTS):
-                with self._indexes.writing(collection) as connection:
+                with write_through(self._database, self._engine, collection) as connection:
                     # A load may have given one of them to another file meanwhile.
                     owners = sources.origins_of(connection, collection, some).items()
                     same = [

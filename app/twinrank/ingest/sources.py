@@ -8,7 +8,7 @@ from twinrank.domain.access import Access
 from twinrank.domain.errors import Conflict, InvalidRequest, NotFound
 from twinrank.domain.files import Note
 from twinrank.domain.sources import FolderSettings, Source, SourceChange, SourceRequest
-from twinrank.index.indexes import Indexes
+from twinrank.engine.protocol import Engine, write_through
 from twinrank.ingest.writes import UPSERT, Writer
 from twinrank.store import documents, jobs, sources, statements, trail
 from twinrank.store.collections import CollectionRecord
@@ -18,9 +18,9 @@ _DOCUMENTS_AT_ONCE = 500
 
 
 class Sources:
-    def __init__(self, database: Database, indexes: Indexes) -> None:
+    def __init__(self, database: Database, engine: Engine) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
 
     def every(self, collection: CollectionRecord) -> list[Source]:
         with self._database.read() as connection:
@@ -30,7 +30,7 @@ class Sources:
         self, caller: Caller, collection: CollectionRecord, request: SourceRequest
     ) -> SourceChange:
         """Create or change a source. Its access rules hold from the next search on."""
-        with self._indexes.writing(collection) as connection:
+        with write_through(self._database, self._engine, collection) as connection:
             writer = Writer(connection, collection, caller.actor)
             known = sources.every(connection, collection)
             before = known.get(request.name)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from twinrank.domain import limits
-from twinrank.index.indexes import Indexes
+from twinrank.engine.protocol import Engine, write_through
 from twinrank.ingest.commits import Commit, Prepared
 from twinrank.ingest.manifest import Load
 from twinrank.ingest.preparation import Preparer
@@ -24,9 +24,9 @@ _PART_DOCUMENTS = 500
 
 
 class UpsertJob:
-    def __init__(self, database: Database, indexes: Indexes, models: Models) -> None:
+    def __init__(self, database: Database, engine: Engine, models: Models) -> None:
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
         self._models = models
 
     def __call__(self, job: JobRecord, report: Report) -> dict[str, Any]:
@@ -58,10 +58,12 @@ class UpsertJob:
         while True:
             prepared = self._prepare(job, ids, report, False)
             if adds_text:
-                self._indexes.require_room()
-                self._indexes.require_sound(prepared.collection)
+                self._engine.require_room()
+                if self._engine.failure_of(prepared.collection):
+                    # Searches could no longer use a failing index after new content.
+                    self._engine.catch_up(prepared.collection)
             allowance().require_time()
-            with self._indexes.writing(prepared.collection) as connection:
+            with write_through(self._database, self._engine, prepared.collection) as connection:
                 now = collections.refresh(connection, prepared.collection)
                 # If a reindex has switched meanwhile, these vectors are of the wrong model.
                 if now.generation.id == prepared.collection.generation.id:
@@ -88,7 +90,7 @@ class UpsertJob:
         for made in preparer.embed_missing(chunked.values(), embedded, _EMBED_AT_ONCE):
             embedded |= made
             if keep_all or len(embedded) < len(hashes):
-                self._indexes.require_room()
+                self._engine.require_room()
                 with self._database.write() as connection:
                     jobs.update(connection, job, **jobs.NO_SETBACKS)
                     if collections.refresh(connection, collection).generation.id == generation.id:

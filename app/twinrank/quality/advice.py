@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from twinrank.domain.evaluation import Evaluation, Outcome, Run
 from twinrank.quality.statistics import interval
-from twinrank.search.candidates import Indices, Scores
+from twinrank.search.ranked_list import Indices, Scores
 
 ENOUGH_GROUPS = 20
 

@@ -11,18 +11,24 @@ from twinrank.auth.caller import Caller
 from twinrank.domain.access import Access, visible_to
 from twinrank.domain.diagnosis import Cause, Diagnosis, DiagnosisRequest
 from twinrank.domain.documents import Document
-from twinrank.domain.evaluation import Run
+from twinrank.domain.evaluation import Outcome, Run
 from twinrank.domain.filters import parse_filter
 from twinrank.domain.validity import valid_at
-from twinrank.index.facts import meets
-from twinrank.quality.trials import ranking_outcome
-from twinrank.search.candidates import Indices, best_first
-from twinrank.search.pipeline import Pipeline, Search
+from twinrank.engine.facts import meets
+from twinrank.quality.trials import first_rank, ranking_outcome
+from twinrank.search import pipeline
+from twinrank.search.context import SearchContext
+from twinrank.search.fuse import fuse
+from twinrank.search.ranked_list import RankedList
+from twinrank.search.scope import rows_of
+from twinrank.search.score import score
+from twinrank.search.searcher import Searcher
+from twinrank.search.select import select
 from twinrank.store.collections import CollectionRecord
 
 
 def diagnose(
-    pipeline: Pipeline,
+    searcher: Searcher,
     caller: Caller,
     collection: CollectionRecord,
     request: DiagnosisRequest,
@@ -41,17 +47,14 @@ def diagnose(
         return Diagnosis(cause="validity", detail=f"It is valid from {period}.")
     if clause := _failed_clause(document, request.filter or {}):
         return Diagnosis(cause="filter", detail=f"It does not match {json.dumps(clause)}.")
-    search = pipeline.run(caller, collection, request)
-    if not search.inquiry.scope.rows_of(document.id):
-        unexcluded = pipeline.run(caller, collection, request.model_copy(update={"exclude": []}))
-        if unexcluded.inquiry.scope.rows_of(document.id):
-            return Diagnosis(cause="not_selected", detail="All its passages are in `exclude`.")
+    context = searcher.prepare(caller, collection, request)
+    if not (rows := set(rows_of(context.view, document.id))):
         return Diagnosis(
             cause="locale", detail="Its locale was not asked for, or a translation suits better."
         )
-    ranks = _ranks(search, document.id)
-    cause, detail = _stage(search, request, ranks)
-    return Diagnosis(cause=cause, detail=detail, ranks=ranks)
+    if rows <= context.excluded:
+        return Diagnosis(cause="not_selected", detail="All its passages are in `exclude`.")
+    return _by_stage(context, rows)
 
 
 def _broken_rule(access: Access, principals: frozenset[str]) -> str:
@@ -76,41 +79,38 @@ def _failed_clause(document: Document, source: Mapping[str, Any]) -> dict[str, A
     return None
 
 
-def _ranks(search: Search, document_id: str) -> dict[Run, int | None]:
-    candidates = search.inquiry.candidates
-    is_its = np.isin(candidates.rows, search.inquiry.scope.rows_of(document_id))
-
-    def first(order: Indices) -> int | None:
-        return next((int(place) + 1 for place in np.flatnonzero(is_its[order])), None)
-
-    sparse, dense = (
-        best_first(-s.ranks)[: s.found.sum()] for s in (candidates.sparse, candidates.dense)
-    )
-    return {
-        "sparse": first(sparse),
-        "dense": first(dense),
-        "fused": first(search.ranking.fused_order),
-        "reranked": first(search.ranking.order),
+def _by_stage(context: SearchContext, rows: set[int]) -> Diagnosis:
+    candidates = pipeline.find_candidates(context)
+    ranked = [score(context, pipeline.rank(context, each)) for each in candidates]
+    final, (hits, _) = ranked[0], select(context, ranked)
+    ranks: dict[Run, int | None] = {
+        "sparse": _best_rank(candidates[0], "sparse_rank", rows),
+        "dense": _best_rank(candidates[0], "dense_rank", rows),
+        "fused": first_rank(fuse(candidates[0], context.settings.fusion), rows),
+        "reranked": first_rank(final, rows),
     }
+    for place, hit in enumerate(hits, start=1):
+        if hit.row in rows:
+            detail = f"It is result {place}, with a score of {hit.score:.2f}."
+            return Diagnosis(cause="returned", detail=detail, ranks=ranks)
+    places = f"Fusion put it at {ranks['fused']} and the final order at {ranks['reranked']}"
+    depth = context.settings.retrieval.depth
+    causes: dict[Outcome, tuple[Cause, str]] = {
+        "missed_by_both": (
+            "missed_by_both",
+            f"It is permitted, but in no retriever's best {depth}.",
+        ),
+        "found": (
+            "not_selected",
+            f"{places}, but min_score, max_tokens or another query left it out.",
+        ),
+        "lost_in_rerank": ("lost_in_rerank", f"{places}: shortlisted, but past the limit."),
+        "lost_in_fusion": ("lost_in_fusion", f"{places}: too low to be shortlisted or returned."),
+    }
+    cause, detail = causes[ranking_outcome(final, ranks["reranked"], context.request.limit)]
+    return Diagnosis(cause=cause, detail=detail, ranks=ranks)
 
 
-def _stage(
-    search: Search, request: DiagnosisRequest, ranks: Mapping[Run, int | None]
-) -> tuple[Cause, str]:
-    for place, result in enumerate(search.reply.results, start=1):
-        if result.document_id == request.document_id:
-            return "returned", f"It is result {place}, with a score of {result.score:.2f}."
-    final = ranks["reranked"]
-    places = f"Fusion put it at {ranks['fused']} and the final order at {final}"
-    match ranking_outcome(final, request.limit, search.ranking.shortlisted):
-        case "missed_by_both":
-            depth = search.settings.retrieval.depth
-            return "missed_by_both", f"It is permitted, but in no retriever's best {depth}."
-        case "found":
-            return (
-                "not_selected",
-                f"{places}, but min_score, max_tokens or another query left it out.",
-            )
-        case "lost_in_rerank":
-            return "lost_in_rerank", f"{places}: shortlisted, but past the limit."
-    return "lost_in_fusion", f"{places}: too low to be shortlisted or returned."
+def _best_rank(candidates: RankedList, column: str, rows: set[int]) -> int | None:
+    best = candidates[column][np.isin(candidates["row"], list(rows))].min(initial=np.inf)
+    return int(best) if np.isfinite(best) else None

@@ -20,20 +20,21 @@ from twinrank.domain.evaluation import (
 )
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.load import allowance
-from twinrank.models.base import Reranker
 from twinrank.quality import measures
 from twinrank.quality.advice import advise
 from twinrank.quality.statistics import group_numbers, interval
 from twinrank.quality.trials import Trial, ranking_outcome
-from twinrank.search.candidates import Indices, Scores
-from twinrank.search.fusion import fuse
-from twinrank.search.inquiry import DEFAULT_QUOTA, LEADERS
+from twinrank.search import pipeline
+from twinrank.search.context import DEFAULT_LIMIT
+from twinrank.search.fuse import fuse
+from twinrank.search.ranked_list import RankedList, Scores
+from twinrank.search.score import confidence, score
 
 RUNS: tuple[Run, ...] = get_args(Run)
 
 
 @dataclass(frozen=True)
-class _Played:
+class _Observation:
     """All that is kept of a trial, which is itself too large to keep by the thousand."""
 
     question: LabelledQuestion
@@ -51,18 +52,17 @@ def evaluate(
     collection: str,
     profile: ProfileVersion,
     settings: RankingSettings,
-    reranker: Reranker | None,
     trials: Iterable[Trial],
 ) -> Evaluation:
-    played = [_play(trial, settings, reranker) for trial in trials]
-    labelled = [each for each in played if each.question.grades]
+    observed = [_observe(trial) for trial in trials]
+    labelled = [each for each in observed if each.question.grades]
     values = {run: _measure(labelled, run) for run in RUNS}
     groups = group_numbers(each.question for each in labelled)
     ndcg = dict(
         zip((each.question.id for each in labelled), values["reranked"][NDCG].tolist(), strict=True)
     )
     questions = [
-        each.result.model_copy(update={"ndcg": ndcg.get(each.question.id)}) for each in played
+        each.result.model_copy(update={"ndcg": ndcg.get(each.question.id)}) for each in observed
     ]
     evaluation = Evaluation(
         collection=collection,
@@ -73,7 +73,9 @@ def evaluate(
             run: {name: interval(column, groups) for name, column in values[run].items()}
             for run in RUNS
         },
-        latency_ms={run: _percentiles([each.milliseconds[run] for each in played]) for run in RUNS},
+        latency_ms={
+            run: _percentiles([each.milliseconds[run] for each in observed]) for run in RUNS
+        },
         outcomes=Counter(result.outcome for result in questions if result.ndcg is not None),
         by_kind=_slices(values, ([each.kind] for each in labelled)),
         by_tag=_slices(values, (each.question.tags for each in labelled)),
@@ -90,49 +92,49 @@ def evaluate(
     return evaluation.model_copy(update={"advice": advice})
 
 
-def _play(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> _Played:
-    inquiry, depth = trial.inquiry, settings.retrieval.depth
-    ranking = inquiry.rank(settings, DEFAULT_QUOTA, reranker)
-    orders: dict[Run, Indices] = {
-        "sparse": fuse(inquiry.candidates.within(depth, 0), settings.fusion)[1],
-        "dense": fuse(inquiry.candidates.within(0, depth), settings.fusion)[1],
-        "fused": ranking.fused_order,
-        "reranked": ranking.order,
+def _observe(trial: Trial) -> _Observation:
+    context, candidates, question = trial.context, trial.candidates, trial.question
+    settings, depth = context.settings, context.settings.retrieval.depth
+    final = pipeline.rank(context, candidates)
+    orders: dict[Run, RankedList] = {
+        "sparse": fuse(candidates.retrieved_to(depth, 0), settings.fusion),
+        "dense": fuse(candidates.retrieved_to(0, depth), settings.fusion),
+        "fused": fuse(candidates, settings.fusion),
+        "reranked": final,
     }
-    took = inquiry.stopwatch.milliseconds
-    fused = took("retrieval") + took("fusion")
-    times = took("sparse"), took("dense"), fused, fused + took("rerank")
+    took = context.timer.milliseconds()
+    fused = trial.retrieval_ms + took["fusion"]
+    times = took["sparse"], took["dense"], fused, fused + took["rerank"]
     allowance().check()
-    if failed := inquiry.stopwatch.degraded:
+    if failed := context.degradation.stages:
         raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
-    confidence, question = inquiry.confidence(ranking), trial.question
+    best = confidence(score(context, final))
     ranks = {run: trial.first_right(order) for run, order in orders.items()}
     result = QuestionResult(
         id=question.id,
         query=question.query,
-        outcome=trial.unreachable
-        or ranking_outcome(ranks["reranked"], LEADERS, ranking.shortlisted),
+        outcome=trial.unreachable or ranking_outcome(final, ranks["reranked"], DEFAULT_LIMIT),
         ranks=ranks,
         ndcg=None,
-        answerable=confidence >= settings.abstention.threshold,
-        confidence=confidence,
+        answerable=best >= settings.abstention.threshold,
+        confidence=best,
         broken_label=trial.broken_label,
     )
     cutoff, right = settings.rerank.depth, question.grades
-    return _Played(
+    return _Observation(
         question,
         _kind(trial),
         result,
         dict(zip(RUNS, times, strict=True)),
         {run: trial.documents(order, 10) for run, order in orders.items()},
         {
-            run: [each for each in trial.documents(order[:cutoff]) if each in right]
+            run: [each for each in trial.documents(order.head(cutoff)) if each in right]
             for run, order in orders.items()
         },
     )
 
 
-def _measure(labelled: list[_Played], run: Run) -> dict[str, Scores]:
+def _measure(labelled: list[_Observation], run: Run) -> dict[str, Scores]:
     allowance().check()
     labels = [each.question.grades for each in labelled]
     leading = [each.leading[run] for each in labelled]
@@ -144,7 +146,7 @@ def _measure(labelled: list[_Played], run: Run) -> dict[str, Scores]:
 
 
 def _kind(trial: Trial) -> str:
-    return "with an identifier" if trial.inquiry.question.mentions else "without an identifier"
+    return "with an identifier" if trial.candidates.query.mentions else "without an identifier"
 
 
 def _means(values: Mapping[Run, Mapping[str, Scores]], members: list[int]) -> dict[Run, Metrics]:

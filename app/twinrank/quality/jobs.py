@@ -9,16 +9,17 @@ from twinrank.auth.caller import Caller
 from twinrank.domain.evaluation import EvaluationRequest
 from twinrank.domain.jobs import Job
 from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
+from twinrank.engine.protocol import Engine
 from twinrank.ingest.collections import Collections
 from twinrank.jobs.runner import JobRunner, Report
 from twinrank.quality.trials import Trial, run_trials
-from twinrank.search.pipeline import Pipeline
+from twinrank.search.searcher import Searcher
 from twinrank.store.jobs import JobRecord
 
 EVALUATION = "evaluation"
 TUNING = "tuning"
 
-_GATHERING_SHARE = 0.2
+_RETRIEVAL_SHARE = 0.2
 
 
 class _Params(BaseModel):
@@ -29,21 +30,24 @@ class _Params(BaseModel):
 
 
 class QualityJobs:
-    def __init__(self, collections: Collections, pipeline: Pipeline, runner: JobRunner) -> None:
+    def __init__(
+        self, collections: Collections, engine: Engine, searcher: Searcher, runner: JobRunner
+    ) -> None:
         self._collections = collections
-        self._pipeline = pipeline
+        self._engine = engine
+        self._searcher = searcher
         self._runner = runner
         runner.register(EVALUATION, self._evaluate)
         runner.register(TUNING, self._tune)
 
     def submit(self, kind: str, caller: Caller, collection: str, request: EvaluationRequest) -> Job:
         record = self._collections.record(collection)
-        profile: Profile = self._pipeline.profile(record, request.profile)
+        profile: Profile = self._searcher.profile(record, request.profile)
         params = _Params(
             caller=caller,
             request=request,
             profile=ProfileVersion(name=profile.name, version=profile.version),
-            settings=self._pipeline.settings(caller, profile, request.overrides),
+            settings=self._searcher.settings(caller, profile, request.overrides),
         )
         return self._runner.submit(record, kind, params.model_dump(mode="json"))
 
@@ -54,23 +58,21 @@ class QualityJobs:
 
         params = _Params.model_validate(job.params)
         trials = self._trials(job, params, params.settings, report)
-        reranker = self._pipeline.reranker(params.settings)
-        evaluation = evaluate(job.collection, params.profile, params.settings, reranker, trials)
+        evaluation = evaluate(job.collection, params.profile, params.settings, trials)
         return evaluation.model_dump(mode="json")
 
     def _tune(self, job: JobRecord, report: Report) -> dict[str, Any]:
-        from twinrank.quality.tuning import gathering, tune
+        from twinrank.quality.tuning import deepest, tune
 
         params = _Params.model_validate(job.params)
-        share = _GATHERING_SHARE
+        share = _RETRIEVAL_SHARE
         trials = list(
-            self._trials(job, params, gathering(params.settings), lambda p: report(p * share))
+            self._trials(job, params, deepest(params.settings), lambda p: report(p * share))
         )
         tuning = tune(
             job.collection,
             params.profile,
             params.settings,
-            self._pipeline.reranker(params.settings),
             trials,
             lambda progress: report(share + progress * (1 - share)),
         )
@@ -81,8 +83,10 @@ class QualityJobs:
     ) -> Iterator[Trial]:
         collection, questions = self._collections.record(job.collection), params.request.questions
         # One snapshot for all, or under writes a tuning would keep another for each question.
-        pipeline = self._pipeline.pinned(collection)
-        trials = run_trials(pipeline, params.caller, collection, questions, settings)
+        snapshot = self._engine.snapshot(collection)
+        trials = run_trials(
+            self._searcher, snapshot, params.caller, collection, questions, settings
+        )
         for done, trial in enumerate(trials):
             report(done / len(questions))
             yield trial

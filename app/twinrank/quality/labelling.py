@@ -12,11 +12,11 @@ from twinrank.domain import limits
 from twinrank.domain.errors import Conflict, NotFound
 from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.domain.labels import Feedback, FeedbackRequest
+from twinrank.engine.stop_words import is_stop_word
 from twinrank.store import documents, labels
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database
 from twinrank.text.analysis import term, terms, words
-from twinrank.text.languages import is_stop_word
 from twinrank.text.markup import plain_text
 from twinrank.text.sentences import sentence_spans
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from twinrank.domain.profiles import FusionSettings, LearnedWeights
 from twinrank.load import allowance
 from twinrank.quality.trials import Trial
-from twinrank.search.fusion import features, fuse
+from twinrank.search.fuse import features, fuse
 
-_RIVALS = 20
+_MOST_WRONG = 20
 _MOST_RIGHT = 3
 
 
@@ -19,13 +19,11 @@ def learn_weights(trials: Sequence[Trial], depth: int) -> LearnedWeights:
     differences, shares = [], []
     for trial in trials:
         allowance().check()
-        candidates = trial.inquiry.candidates.within(depth, depth)
-        order = fuse(candidates, FusionSettings())[1]
-        is_right = np.isin(order, list(trial.right))
-        right, wrong = order[is_right][:_MOST_RIGHT], order[~is_right][:_RIVALS]
+        fused = fuse(trial.candidates.retrieved_to(depth, depth), FusionSettings())
+        is_right, table = np.isin(fused["row"], list(trial.right)), features(fused)
+        right, wrong = table[is_right][:_MOST_RIGHT], table[~is_right][:_MOST_WRONG]
         if len(right) and len(wrong):
-            table = features(candidates)
-            differences.append((table[right, None] - table[wrong]).reshape(-1, table.shape[1]))
+            differences.append((right[:, None] - wrong).reshape(-1, table.shape[1]))
             shares.append(np.full(len(differences[-1]), 1 / len(differences[-1])))
     if not differences:
         return LearnedWeights()

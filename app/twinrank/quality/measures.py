@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from twinrank.domain.evaluation import NDCG
-from twinrank.search.candidates import Scores
+from twinrank.search.ranked_list import Scores
 
 RECALL = "recall@cutoff"
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 from twinrank.domain.evaluation import Comparison, LabelledQuestion, QuestionChange
 from twinrank.load import allowance
-from twinrank.search.candidates import Indices, Scores
+from twinrank.search.ranked_list import Indices, Scores
 
 SIGNIFICANCE = 0.05
 

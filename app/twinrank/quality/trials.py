@@ -1,101 +1,107 @@
 """A labelled question put through the serving code, and judged against its label."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from twinrank.auth.caller import Caller
+from twinrank.domain.conditions import EVERYTHING
 from twinrank.domain.evaluation import LabelledQuestion, Outcome
 from twinrank.domain.profiles import RankingSettings
-from twinrank.index.snapshot import Scope
+from twinrank.engine.protocol import Snapshot, View
 from twinrank.load import allowance
-from twinrank.search.candidates import Indices
-from twinrank.search.inquiry import Inquiry
-from twinrank.search.pipeline import Pipeline
-from twinrank.search.stopwatch import Stopwatch
+from twinrank.search import pipeline
+from twinrank.search.context import SearchContext
+from twinrank.search.ranked_list import RankedList
+from twinrank.search.scope import rows_of
+from twinrank.search.searcher import Searcher
 from twinrank.store.collections import CollectionRecord
+from twinrank.store.database import slices
 from twinrank.text.markup import plain_text
 
 _READ_AT_ONCE = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     question: LabelledQuestion
-    inquiry: Inquiry
+    context: SearchContext
+    candidates: RankedList
+    retrieval_ms: float
     right: dict[int, str]
-    """The candidates that answer it, each with its document's id."""
+    """The rows of the candidates that answer it, each with its document's id."""
     unreachable: Outcome | None
     """Why no search could have found an answer."""
     broken_label: str | None
 
-    def first_right(self, order: Indices) -> int | None:
-        return next((n for n, i in enumerate(order.tolist(), 1) if i in self.right), None)
+    def first_right(self, ranked: RankedList) -> int | None:
+        return first_rank(ranked, self.right)
 
-    def documents(self, order: Indices, most: int | None = None) -> list[str]:
-        """What the candidates count as: a relevant document's id, or a name that no label has."""
-        numbers = self.inquiry.candidates.documents[order].tolist()
-        units = dict.fromkeys(map(self.right.get, order.tolist(), numbers))
+    def documents(self, ranked: RankedList, most: int | None = None) -> list[str]:
+        """What the passages count as: a relevant document's id, or a name that no label has."""
+        rows, numbers = ranked["row"].tolist(), ranked["document"].tolist()
+        units = dict.fromkeys(map(self.right.get, rows, numbers))
         return [unit if isinstance(unit, str) else f"\0{unit}" for unit in islice(units, most)]
 
 
 def run_trials(
-    pipeline: Pipeline,
+    searcher: Searcher,
+    snapshot: Snapshot,
     caller: Caller,
     collection: CollectionRecord,
     questions: Iterable[LabelledQuestion],
     settings: RankingSettings,
 ) -> Iterator[Trial]:
+    everything = snapshot.view(EVERYTHING)
     for question in questions:
-        allowance().check()
-        stopwatch = Stopwatch()
-        [inquiry], _ = pipeline.inquire(
-            caller, collection, question.as_search(), settings, stopwatch
-        )
-        stopwatch.lap("retrieval")
-        yield _judged(question, inquiry)
+        context = searcher.prepare(caller, collection, question.as_search(), snapshot, settings)
+        [candidates] = pipeline.find_candidates(context)
+        took = context.timer.milliseconds()["total"]
+        right, unreachable, broken = _checked_label(question, context.view, everything)
+        found = {row: right[row] for row in candidates["row"].tolist() if row in right}
+        # Later stages read only the candidates. A view for each of many trials would fill memory.
+        context = replace(context, view=everything, embedding=None)
+        yield Trial(question, context, candidates, took, found, unreachable, broken)
 
 
-def _judged(question: LabelledQuestion, inquiry: Inquiry) -> Trial:
-    scope = inquiry.scope
-    permitted = {document: scope.rows_of(document) for document in question.grades}
+def _checked_label(
+    question: LabelledQuestion, view: View, everything: View
+) -> tuple[dict[int, str], Outcome | None, str | None]:
+    """The rows in the view that answer; why there are none; and what is wrong with the label."""
+    permitted = {document: rows_of(view, document) for document in question.grades}
     right = {
         row: document
         for document, rows in permitted.items()
-        for row in _holding(question.answer, rows, scope)
+        for row in _containing(question.answer, rows, view)
     }
-    found = {
-        n: right[row] for n, row in enumerate(inquiry.candidates.rows.tolist()) if row in right
-    }
-    gone = [document for document, rows in permitted.items() if not (rows or scope.hides(document))]
+    gone = [each for each, rows in permitted.items() if not (rows or rows_of(everything, each))]
     broken = f"the collection has no document {gone[0]!r}" if gone else None
-    unreachable: Outcome | None = None
-    if not right:
-        reached = any(permitted.values())
-        hidden = not reached and len(gone) < len(permitted)
-        unreachable = "filtered_out" if hidden else "not_in_corpus"
-        if reached:
-            broken = "no passage of the labelled document contains the answer"
-    inquiry.keep_only_candidates()
-    return Trial(question, inquiry, found, unreachable, broken)
+    if right:
+        return right, None, broken
+    if any(permitted.values()):
+        return right, "not_in_corpus", "no passage of the labelled document contains the answer"
+    return right, "filtered_out" if len(gone) < len(permitted) else "not_in_corpus", broken
 
 
-def _holding(answer: str | None, rows: list[int], scope: Scope) -> list[int]:
+def _containing(answer: str | None, rows: list[int], view: View) -> list[int]:
     if answer is None:
         return rows
-    wanted, holding = plain_text(answer).casefold(), []
-    for start in range(0, len(rows), _READ_AT_ONCE):
+    wanted, found = plain_text(answer).casefold(), []
+    for some in slices(rows, _READ_AT_ONCE):
         allowance().check()
-        some = rows[start : start + _READ_AT_ONCE]
-        passages = zip(some, scope.passages(some), strict=True)
-        holding += [row for row, each in passages if wanted in plain_text(each.text).casefold()]
-    return holding
+        passages = zip(some, view.fetch(some), strict=True)
+        found += [row for row, each in passages if wanted in plain_text(each.text).casefold()]
+    return found
 
 
-def ranking_outcome(final_rank: int | None, limit: int, shortlisted: int) -> Outcome:
-    """What became of a passage that was in scope."""
+def first_rank(ranked: RankedList, rows: Container[int]) -> int | None:
+    return next((n for n, row in enumerate(ranked["row"].tolist(), 1) if row in rows), None)
+
+
+def ranking_outcome(ranked: RankedList, final_rank: int | None, limit: int) -> Outcome:
+    """What became of a passage that was in the view."""
     if final_rank is None:
         return "missed_by_both"
     if final_rank <= limit:
         return "found"
-    return "lost_in_rerank" if final_rank <= shortlisted else "lost_in_fusion"
+    return "lost_in_rerank" if ranked["shortlisted"][final_rank - 1] else "lost_in_fusion"

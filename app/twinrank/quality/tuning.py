@@ -1,6 +1,7 @@
 """Searches for better settings, and proposes them only if they hold on questions kept apart."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -9,15 +10,14 @@ from sklearn.model_selection import GroupKFold
 from twinrank.domain.evaluation import NDCG, Comparison, Tuning
 from twinrank.domain.profiles import Normalisation, ProfileVersion, RankingSettings
 from twinrank.load import allowance
-from twinrank.models.base import Reranker
 from twinrank.quality.advice import ENOUGH_GROUPS
 from twinrank.quality.learning import learn_weights
 from twinrank.quality.measures import measure
 from twinrank.quality.statistics import SIGNIFICANCE, compare, group_numbers
 from twinrank.quality.trials import Trial
-from twinrank.search.candidates import Indices, Scores
-from twinrank.search.inquiry import DEFAULT_QUOTA
-from twinrank.search.ranking import Ranking
+from twinrank.search import pipeline
+from twinrank.search.ranked_list import Indices, RankedList, Scores
+from twinrank.search.score import confidence, score
 
 Overrides = dict[str, dict[str, Any]]
 
@@ -31,8 +31,8 @@ _WORTH_A_STEP = 0.002
 _WORTH_PROPOSING = 0.01
 
 
-def gathering(settings: RankingSettings) -> RankingSettings:
-    """Settings whose retrieval gathers all that any tried setting needs."""
+def deepest(settings: RankingSettings) -> RankingSettings:
+    """Settings under which one retrieval finds and scores all that any tried setting needs."""
     depth = max(settings.retrieval.depth, *_DEPTHS)
     return settings.overridden({"retrieval": {"depth": depth}, "fusion": {"method": "cascade"}})
 
@@ -41,7 +41,6 @@ def tune(
     collection: str,
     profile: ProfileVersion,
     settings: RankingSettings,
-    reranker: Reranker | None,
     trials: Sequence[Trial],
     report: Callable[[float], None],
 ) -> Tuning:
@@ -52,14 +51,14 @@ def tune(
     if (distinct := len(set(groups.tolist()))) < ENOUGH_GROUPS:
         verdict = f"{distinct} distinct questions are too few to tune on; label {ENOUGH_GROUPS}."
     else:
-        search = _Search(labelled, settings, reranker, report)
+        search = _CoordinateAscent(labelled, settings, report)
         held_out = _cross_validate(groups, lambda train: search.scores(search.best(train)))
         ranking = compare(questions, search.scores(settings), held_out)
         verdict = _verdict("nDCG@10", ranking)
         if _is_real(ranking):
             proposal = search.best(np.arange(len(labelled)))
         if len(trials) - len(labelled) >= _ENOUGH_UNANSWERABLE:
-            threshold, abstention = _tune_threshold(trials, proposal, reranker)
+            threshold, abstention = _tune_threshold(trials, proposal)
             verdict += " " + _verdict("the accuracy of `answerable`", abstention)
             if _is_real(abstention):
                 proposal = proposal.overridden({"abstention": {"threshold": threshold}})
@@ -74,15 +73,18 @@ def tune(
     )
 
 
-def _replay(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> Ranking:
+def _replay(trial: Trial, settings: RankingSettings) -> RankedList:
+    """The logits are kept for the next replay, and the passages' text is not."""
     allowance().check()
-    return trial.inquiry.shallower(settings.retrieval.depth).rank(settings, DEFAULT_QUOTA, reranker)
+    depth, context = (
+        settings.retrieval.depth,
+        replace(trial.context, settings=settings, passages={}),
+    )
+    return pipeline.rank(context, trial.candidates.retrieved_to(depth, depth))
 
 
-def _confidence(trial: Trial, settings: RankingSettings, reranker: Reranker | None) -> float:
-    confidence = trial.inquiry.confidence(_replay(trial, settings, reranker))
-    trial.inquiry.forget_passages()
-    return confidence
+def _confidence(trial: Trial, settings: RankingSettings) -> float:
+    return confidence(score(replace(trial.context, passages={}), _replay(trial, settings)))
 
 
 def _is_real(comparison: Comparison) -> bool:
@@ -106,17 +108,16 @@ def _cross_validate(groups: Indices, fit_and_score: Callable[[Indices], Scores])
     return held_out
 
 
-class _Search:
-    """Coordinate ascent. It replays the serving code on what each trial has already gathered."""
+class _CoordinateAscent:
+    """Tries one setting at a time, by replaying the ranking stages on each trial's candidates."""
 
     def __init__(
         self,
         trials: Sequence[Trial],
         start: RankingSettings,
-        reranker: Reranker | None,
         report: Callable[[float], None],
     ) -> None:
-        self._trials, self._start, self._reranker, self._report = trials, start, reranker, report
+        self._trials, self._start, self._report = trials, start, report
         self._scores: dict[str, Scores] = {}
         self._searches = 0
 
@@ -126,9 +127,7 @@ class _Search:
             runs = []
             for trial in self._trials:
                 self._report(self._searches / (_FOLDS + 1))
-                order = _replay(trial, settings, self._reranker).order
-                trial.inquiry.forget_passages()
-                runs.append(trial.documents(order, 10))
+                runs.append(trial.documents(_replay(trial, settings), 10))
             self._scores[key] = measure(NDCG, [t.question.grades for t in self._trials], runs)
         return self._scores[key]
 
@@ -154,15 +153,13 @@ class _Search:
         yield [{"fusion": {"alpha": alpha}} for alpha in _ALPHAS]
         yield [{"fusion": fusion} for fusion in fusions]
         yield [{"retrieval": {"depth": depth}} for depth in _DEPTHS]
-        if self._reranker:
+        if self._start.rerank.enabled:
             yield [{"rerank": {"weight": weight}} for weight in (0, 0.15, 0.3, 0.5, 0.7, 0.9)]
             yield [{"rerank": {"depth": depth}} for depth in (10, 20, 30)]
 
 
-def _tune_threshold(
-    trials: Sequence[Trial], settings: RankingSettings, reranker: Reranker | None
-) -> tuple[float, Comparison]:
-    confidences = np.array([_confidence(trial, settings, reranker) for trial in trials])
+def _tune_threshold(trials: Sequence[Trial], settings: RankingSettings) -> tuple[float, Comparison]:
+    confidences = np.array([_confidence(trial, settings) for trial in trials])
     has_answer = np.array([bool(trial.question.grades) for trial in trials])
     # Each class has half the say, however few its questions.
     weights = np.where(has_answer, 0.5 / has_answer.mean(), 0.5 / (1 - has_answer.mean()))

@@ -1,174 +1,99 @@
-"""Fits the hits to a token budget, as labelled sources that are ready for a prompt."""
+"""What the stages of one search share."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from typing import TypeVar
 
-import regex
-from pyroaring import BitMap
+from tokenizers import Tokenizer
 
-from twinrank.domain.search import Citation, Context
-from twinrank.search.highlights import highlights
-from twinrank.search.selection import Hit
-from twinrank.text.analysis import words
-from twinrank.text.likeness import word_pairs
-from twinrank.text.sentences import sentence_spans
+from twinrank.domain.passages import StoredPassage
+from twinrank.domain.profiles import ProfileVersion, RankingSettings
+from twinrank.domain.search import SearchRequest
+from twinrank.engine.protocol import View
+from twinrank.models.base import Embedder, Pending, Reranker
+from twinrank.search.degradation import Degradation
 
-Count = Callable[[str], int]
+DEFAULT_LIMIT: int = SearchRequest.model_fields["limit"].default
 
-# Anything that a reader could take for a label: any bracket, any one letter, any digits.
-_LIKE_A_LABEL = regex.compile(
-    r"(?:(?![({])\p{Ps}){1,8}[\s\p{Cf}]{0,8}(\p{L}[\s\p{Cf}\p{M}]*\p{N}[\p{N}\p{Cf}]*)\s*\p{Pe}?"
-)
-_NEAR_DUPLICATE = 0.85
-_SAME_DOCUMENT = 0.5
-_SHORTEST_EXCERPT = 24
+_BUDGET_CHOICES = 8
 
-
-def fit(hits: Sequence[Hit], limit: int, budget: int, count: Count) -> tuple[list[Hit], Context]:
-    """Whole passages that earn their tokens, then an excerpt of the best one left out."""
-    distinct, meter, margin = _distinct(hits), _Meter(count), 0
-    while True:
-        chosen = _choose(distinct, limit, budget - margin, meter)
-        text, citations = _render(chosen)
-        if (tokens := meter.count(text)) <= budget:
-            return chosen, Context(text=text, tokens=tokens, citations=citations)
-        # Some tokenizers count a whole as more than its parts.
-        margin = 2 * margin + tokens - budget
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
-class _Meter:
-    """Measures a context by its parts, so that no passage is tokenized again for each hit."""
+class Timer:
+    """`with timer(name)` adds to a stage's time. Threads that overlap are counted once."""
 
-    def __init__(self, count: Count) -> None:
-        self.count = cache(count)
-        self._shown = cache(lambda text: self.count(_inert(text)))
-        self._line_break = max(0, count("a\na") - 2 * count("a"))
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._counted_until: dict[str, float] = defaultdict(float)
 
-    def tokens(self, hits: Sequence[Hit]) -> int:
-        total = 0
-        for source, hit, heading in _layout(hits):
-            total += self._line_break + self._shown(hit.passage.text)
-            if heading is not None:
-                total += self.count(f"[S{source}]") + self._shown(heading)
-                total += 2 * self._line_break * (source > 1)
-        return total
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        end = time.perf_counter()
+        self._seconds[name] += end - max(start, self._counted_until[name])
+        self._counted_until[name] = end
 
-
-def _choose(waiting: list[Hit], limit: int, budget: int, meter: _Meter) -> list[Hit]:
-    worth = {
-        hit.row: 1 / (rank + 1) / (meter.count(hit.passage.text) or 1) ** 0.5
-        for rank, hit in enumerate(waiting, 1)
-    }
-    place = {hit.row: rank for rank, hit in enumerate(waiting)}
-    chosen: list[Hit] = []
-    left_out: list[Hit] = []
-
-    def with_(hit: Hit) -> list[Hit]:
-        return sorted([*chosen, hit], key=lambda each: place[each.row])
-
-    def fits(hit: Hit) -> bool:
-        return meter.tokens(with_(hit)) <= budget
-
-    while waiting and len(chosen) < limit:
-        taken = Counter(hit.passage.document_id for hit in chosen)
-        # The best hit goes first, whatever it costs.
-        hit = (
-            waiting[0]
-            if not chosen
-            else max(
-                waiting, key=lambda h: worth[h.row] * _SAME_DOCUMENT ** taken[h.passage.document_id]
-            )
-        )
-        waiting = [each for each in waiting if each is not hit]
-        if fits(hit):
-            chosen = with_(hit)
-        elif not chosen and (excerpt := _excerpt(hit, fits)):
-            chosen = [excerpt]
-        else:
-            left_out.append(hit)
-    if left_out and len(chosen) < limit:
-        excerpt = _excerpt(min(left_out, key=lambda hit: place[hit.row]), fits)
-        if excerpt and meter.count(excerpt.passage.text) >= _SHORTEST_EXCERPT:
-            chosen = with_(excerpt)
-    return chosen
+    def milliseconds(self) -> dict[str, float]:
+        """Each stage's, and the `total` so far."""
+        seconds = {**self._seconds, "total": time.perf_counter() - self._start}
+        return defaultdict(float, {name: round(each * 1000, 2) for name, each in seconds.items()})
 
 
-def _distinct(hits: Sequence[Hit]) -> list[Hit]:
-    """Without near-duplicates of better hits. Passages that differ in a number are not."""
-    kept = []
-    pair_ids: dict[tuple[str, str], int] = {}
-    by_numbers: dict[frozenset[str], list[BitMap]] = defaultdict(list)
-    for hit in hits:
-        written = words(hit.passage.text)
-        pairs = BitMap([pair_ids.setdefault(pair, len(pair_ids)) for pair in word_pairs(written)])
-        rivals = by_numbers[frozenset(word for word in written if not word.isalpha())]
-        if not (pairs and any(pairs.jaccard_index(other) > _NEAR_DUPLICATE for other in rivals)):
-            rivals.append(pairs)
-            kept.append(hit)
-    return kept
+@dataclass(frozen=True)
+class Embedding:
+    """Texts that the embedder is working on."""
+
+    texts: list[str]
+    vectors: Pending
 
 
-def _excerpt(hit: Hit, fits: Callable[[Hit], bool]) -> Hit | None:
-    """As many whole sentences as fit, around the best one."""
-    passage = hit.passage
-    sentences = sentence_spans(passage.text)
-    best = highlights(hit.inquiry.question, passage).sentence
-    centre = sentences.index(best) if best else 0
+@dataclass(frozen=True)
+class SearchContext:
+    request: SearchRequest
+    profile: ProfileVersion
+    settings: RankingSettings
+    texts: list[str]
+    """The request's queries, the first one completed from its history."""
+    embedding: Embedding | None
+    """Of those texts. It is the slowest step of retrieval, so it starts before all else."""
 
-    def widened(extra: int) -> Hit:
-        first = max(0, min(centre - extra // 3, len(sentences) - 1 - extra))
-        start, end = sentences[first][0], sentences[first + extra][1]
-        span = passage.span[0] + start, passage.span[0] + end
-        return replace(
-            hit, passage=passage.model_copy(update={"text": passage.text[start:end], "span": span})
-        )
+    view: View
+    """All that this search may read."""
+    excluded: frozenset[int]
+    """Rows of the view that the caller has read already."""
+    warnings: list[str]
 
-    fitting = bisect_right(range(len(sentences)), False, key=lambda extra: not fits(widened(extra)))
-    return widened(fitting - 1) if fitting else None
+    embedder: Embedder
+    reranker: Reranker | None
+    tokenizer: Callable[[], Tokenizer]
+    pool: Executor
+    timer: Timer
+    degradation: Degradation
 
+    # Tuning ranks the same candidates under many settings, and must not repeat this work.
+    passages: dict[int, StoredPassage] = field(default_factory=dict)
+    logits: dict[tuple[str, int], float] = field(default_factory=dict)
 
-def _layout(hits: Sequence[Hit]) -> Iterator[tuple[int, Hit, str | None]]:
-    """Documents best first, their passages in reading order, neighbours under one label.
+    @property
+    def choices(self) -> int:
+        """How many hits to choose among. A budget may prefer a short one from further down."""
+        limit = self.request.limit
+        return limit if self.request.max_tokens is None else max(limit, _BUDGET_CHOICES)
 
-    Each hit comes with its source's number, and with a heading if it opens that source.
-    """
-    by_document = defaultdict(list)
-    for hit in hits:
-        by_document[hit.passage.document_id].append(hit)
-    source = 0
-    for own in by_document.values():
-        previous = None
-        for hit in sorted(own, key=lambda hit: hit.row):
-            passage, heading = hit.passage, None
-            if not (previous and _follows(hit, previous)):
-                source += 1
-                heading = " ".join((passage.context or passage.document_id).split())
-                heading += f", page {passage.page}" if passage.page else ""
-            yield source, hit, heading
-            previous = hit
+    def fetch(self, rows: Sequence[int]) -> list[StoredPassage]:
+        unread = [row for row in rows if row not in self.passages]
+        self.passages.update(zip(unread, self.view.fetch(unread), strict=True))
+        return [self.passages[row] for row in rows]
 
-
-def _render(hits: Sequence[Hit]) -> tuple[str, list[Citation]]:
-    parts, citations = [], []
-    for source, hit, heading in _layout(hits):
-        if heading is not None:
-            parts.append(f"\n\n[S{source}] {_inert(heading)}")
-        parts.append(f"\n{_inert(hit.passage.text)}")
-        citations.append(Citation(label=f"S{source}", passage_id=hit.passage.passage_id))
-    return "".join(parts).lstrip(), citations
-
-
-def _follows(hit: Hit, previous: Hit) -> bool:
-    # Only white space lies between whole neighbours; between excerpts, a sentence at least.
-    return (
-        hit.passage.page == previous.passage.page
-        and hit.row == previous.row + 1
-        and hit.passage.span[0] - previous.passage.span[1] <= 4
-    )
-
-
-def _inert(text: str) -> str:
-    return _LIKE_A_LABEL.sub(r"(\1)", text)
+    def in_parallel(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        others = [self.pool.submit(copy_context().run, work, item) for item in items[1:]]
+        return [work(items[0]), *(each.result() for each in others)]

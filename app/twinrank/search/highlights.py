@@ -5,13 +5,13 @@ from collections import defaultdict
 
 from twinrank.domain.passages import StoredPassage
 from twinrank.domain.search import Highlights
-from twinrank.search.question import Question
+from twinrank.search.understand import Query
 from twinrank.text.analysis import term_spans
 from twinrank.text.sentences import sentence_spans
 
 
-def highlights(question: Question, passage: StoredPassage) -> Highlights:
-    word_of_term = {term: word.text for word in question.words for term in word.terms}
+def highlights(query: Query, passage: StoredPassage) -> Highlights:
+    word_of_term = {term: word.text for word in query.words for term in word.terms}
     matches = term_spans(passage.text, passage.language, set(word_of_term))
     if not matches:
         return Highlights(terms=[], sentence=None)

@@ -1,19 +1,20 @@
-"""Makes sense of a follow-up from the turns before it, with no language model."""
+"""Completes a follow-up question from the turns before it, with no language model."""
 
 import re
 from collections.abc import Sequence
 
+from twinrank.engine.stop_words import is_stop_word
 from twinrank.text.analysis import words
 from twinrank.text.identifiers import identifiers_in
-from twinrank.text.languages import ENGLISH, is_stop_word
+from twinrank.text.languages import ENGLISH
 
 _CONTINUATION = re.compile(r"\W*(?:and|also|but|or|(?:what|how) about|same for|what if)\b", re.I)
-# "Is it possible to…" and "is there a way…" point at nothing.
+# "Is it possible to…" and "is there a way…" refer to nothing.
 _EMPTY_SUBJECT = re.compile(
     r"\b(?:is it|it is|it's|would it be) (?:\w+ )?(?:possible|true|safe|necessary|ok|okay|easy)\b",
     re.I,
 )
-_POINTERS = frozenset("it its they them their this that these those one ones".split())
+_PRONOUNS = frozenset("it its they them their this that these those one ones".split())
 _ANTECEDENT_WORDS = 3
 _BARE_WORDS = 1
 _TURNS_BACK = 3
@@ -22,26 +23,26 @@ _TURN_WORDS = 40
 _TURN_CHARACTERS = 512
 
 
-def leans_on_earlier(turn: str) -> bool:
-    """Whether it points at something that it does not itself name."""
+def is_follow_up(turn: str) -> bool:
+    """Whether it refers to something that it does not itself name."""
     if _CONTINUATION.match(turn):
         return True
     if identifiers_in(turn):
         return False
     named = 0
     for word in words(_EMPTY_SUBJECT.sub("", turn)):
-        if word in _POINTERS and named < _ANTECEDENT_WORDS:
+        if word in _PRONOUNS and named < _ANTECEDENT_WORDS:
             return True
         named += not is_stop_word(word, ENGLISH)
     return named <= _BARE_WORDS
 
 
 def standalone(query: str, history: Sequence[str]) -> str:
-    """The query, followed by the words of the turns that it leans on."""
+    """The query, followed by the words of the turns that it refers to."""
     carried: list[str] = []
     turn = query
     for earlier in reversed(history[-_TURNS_BACK:]):
-        if not leans_on_earlier(turn):
+        if not is_follow_up(turn):
             break
         turn = earlier
         carried += _subject_of(earlier)
@@ -57,5 +58,5 @@ def _subject_of(turn: str) -> list[str]:
     return [
         word
         for word in spaced
-        if not all(is_stop_word(part, ENGLISH) or part in _POINTERS for part in words(word))
+        if not all(is_stop_word(part, ENGLISH) or part in _PRONOUNS for part in words(word))
     ]

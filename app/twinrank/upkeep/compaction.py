@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from twinrank.auth.trail import Trail
 from twinrank.domain.evaluation import LabelledQuestion
-from twinrank.index.indexes import Indexes
+from twinrank.engine.protocol import Engine, write_through
 from twinrank.ingest.writes import UPSERT
 from twinrank.jobs.runner import Report
 from twinrank.quality.audit.job import AUDIT
@@ -32,17 +32,17 @@ _ERASED = "its message was erased by a compaction"
 
 
 class CompactionJob:
-    def __init__(self, database: Database, indexes: Indexes, searches: Trail) -> None:
+    def __init__(self, database: Database, engine: Engine, searches: Trail) -> None:
         self._searches = searches
         self._database = database
-        self._indexes = indexes
+        self._engine = engine
 
     def __call__(self, job: JobRecord, _report: Report) -> dict[str, Any]:
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
         self._searches.flush()
-        self._indexes.require_room(self._database.room_to_scrub())
-        with self._indexes.writing(collection) as connection:
+        self._engine.require_room(self._database.room_to_scrub())
+        with write_through(self._database, self._engine, collection) as connection:
             # Tantivy cannot be told to merge, so every follower that sees this builds anew.
             collections.reserve(connection, collection, "compactions", 1)
             erased = {

@@ -15,15 +15,14 @@ from twinrank.domain.evaluation import Comparison, Evaluation
 from twinrank.domain.jobs import Job
 from twinrank.domain.profiles import RankingSettings
 from twinrank.domain.reindex import ReindexRequest, ReindexResult
-from twinrank.index.indexes import Indexes
-from twinrank.index.snapshot import Snapshot
+from twinrank.engine.protocol import Engine, Snapshot, write_through
 from twinrank.ingest.collections import Collections, room_in
 from twinrank.ingest.preparation import Preparer
 from twinrank.jobs.runner import JobRunner, Report
 from twinrank.load import allowance, postponed
 from twinrank.models.registry import Models
 from twinrank.quality.trials import run_trials
-from twinrank.search.pipeline import Pipeline
+from twinrank.search.searcher import Searcher
 from twinrank.store import collections, documents, generations, jobs, trail
 from twinrank.store.collections import CollectionRecord, Generation
 from twinrank.store.database import Database
@@ -48,13 +47,13 @@ class _Params(BaseModel):
 class _Pace:
     """Reports a reindex's progress, and holds it to its rate and its window."""
 
-    def __init__(self, request: ReindexRequest, indexes: Indexes, report: Report) -> None:
-        self._request, self._indexes, self._report = request, indexes, report
+    def __init__(self, request: ReindexRequest, engine: Engine, report: Report) -> None:
+        self._request, self._engine, self._report = request, engine, report
         self._due, self._reached = time.monotonic(), 0.0
         self(0, 0)
 
     def __call__(self, share: float, embedded: int) -> None:
-        self._indexes.require_room()
+        self._engine.require_room()
         if not self._request.may_run_at(datetime.now(UTC)):
             raise postponed("it is outside the window")
         rate = self._request.passages_per_second or math.inf
@@ -70,14 +69,14 @@ class Reindexer:
     def __init__(
         self,
         database: Database,
-        indexes: Indexes,
+        engine: Engine,
         models: Models,
         catalogue: Collections,
-        pipeline: Pipeline,
+        searcher: Searcher,
         runner: JobRunner,
     ) -> None:
-        self._database, self._indexes, self._models = database, indexes, models
-        self._catalogue, self._pipeline, self._runner = catalogue, pipeline, runner
+        self._database, self._engine, self._models = database, engine, models
+        self._catalogue, self._searcher, self._runner = catalogue, searcher, runner
         # A throttled one mostly sleeps, so many may run at once.
         runner.register(REINDEX, self._run, at_once=64)
 
@@ -130,7 +129,7 @@ class Reindexer:
             seconds = self._estimate(collection, preparer, request)
             return result.model_dump() | {"estimated_seconds": seconds}
 
-        pace = _Pace(request, self._indexes, report)
+        pace = _Pace(request, self._engine, report)
         staging = Staging(collection, target, preparer)
         for _ in range(_MOST_PASSES):
             if staging.advance(self._database.read, self._database.write, pace) <= _FEW_CHANGES:
@@ -142,7 +141,7 @@ class Reindexer:
                 return result.model_dump()
             staging.advance(self._database.read, self._database.write, pace)
         outcome = result.model_dump() | {"switched": True}
-        with self._indexes.writing(collection) as connection:
+        with write_through(self._database, self._engine, collection) as connection:
             staging.install(connection, params.caller.actor)
             generations.switch(connection, collections.refresh(connection, collection), target)
             detail = {"before": collection.generation.model_dump(), "after": target.model_dump()}
@@ -186,28 +185,23 @@ class Reindexer:
         from twinrank.quality import regression
         from twinrank.quality.evaluation import evaluate
 
-        profile, questions = self._pipeline.profile(collection, None), params.request.questions
+        profile, questions = self._searcher.profile(collection, None), params.request.questions
 
         def on(snapshot: Snapshot) -> Evaluation:
-            pipeline = self._pipeline.over(snapshot)
-            trials = run_trials(pipeline, params.caller, collection, questions, profile.settings)
-            return evaluate(
-                collection.name,
-                profile,
-                profile.settings,
-                pipeline.reranker(profile.settings),
-                trials,
+            trials = run_trials(
+                self._searcher, snapshot, params.caller, collection, questions, profile.settings
             )
+            return evaluate(collection.name, profile, profile.settings, trials)
 
-        with staging.preview(self._database) as preview:
+        with staging.preview(self._database, self._engine) as preview:
             return regression.check(
-                questions, on(self._indexes.catch_up(collection)), on(preview)
+                questions, on(self._engine.catch_up(collection)), on(preview)
             ).ranking
 
     def _warnings(self, collection: CollectionRecord, target: Generation) -> list[str]:
         if (old := collection.generation.name) == target.name:
             return []
-        profile = self._pipeline.profile(collection, None)
+        profile = self._searcher.profile(collection, None)
         tuned = [
             key
             for key in RankingSettings().differences(profile.settings)

@@ -1,19 +1,15 @@
 """Builds a new generation's passages and vectors beside the ones that serve."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from twinrank.domain.documents import Document
 from twinrank.domain.passages import Passage
-from twinrank.index.builder import Builder
-from twinrank.index.snapshot import Snapshot
-from twinrank.index.sparse import SparseIndex
+from twinrank.engine.protocol import Engine, Snapshot
 from twinrank.ingest.preparation import Preparer
 from twinrank.load import postponed
 from twinrank.store import collections, documents, vectors
@@ -97,17 +93,14 @@ class Staging:
             documents.put(connection, self._collection, page, actor, recut=True)
 
     @contextmanager
-    def preview(self, database: Database) -> Iterator[Snapshot]:
-        """Throwaway indexes of the collection as it would be."""
-        with tempfile.TemporaryDirectory() as scratch, database.read() as connection:
-            builder = Builder(
-                self._target, partial(vectors.known, connection, self._target.id), Path(scratch)
-            )
-            sparse = SparseIndex(Path(scratch, "sparse"))
-            builder.replace(sparse, [], self._pages(connection))
-            sparse.close_writer()
-            snapshot = builder.snapshot(self._sequence, sparse)
-        yield snapshot
+    def preview(self, database: Database, engine: Engine) -> Iterator[Snapshot]:
+        """Temporary indexes of the collection as it would be."""
+        with ExitStack() as stack:
+            with database.read() as connection:
+                known = partial(vectors.known, connection, self._target.id)
+                preview = engine.preview(self._target, self._pages(connection), known)
+                snapshot = stack.enter_context(preview)
+            yield snapshot
 
     def _checked(self, connection: sa.Connection) -> CollectionRecord:
         """The collection now. If writes were lost, what was cut from them must not be installed."""

@@ -10,12 +10,12 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from twinrank.domain.audit import Finding
+from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
 from twinrank.quality.audit.articles import Article, Label
 from twinrank.quality.audit.neighbours import Hashes, Neighbours, hashes_of, likeness_of
 from twinrank.quality.audit.scratch import ScratchList
 from twinrank.text.analysis import term, words
-from twinrank.text.languages import is_stop_word
 from twinrank.text.likeness import likeness
 from twinrank.text.markup import plain_text
 from twinrank.text.sentences import sentence_spans

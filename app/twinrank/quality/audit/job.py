@@ -18,7 +18,8 @@ from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import Contradictions
 from twinrank.quality.audit.exposure import find_exposure
 from twinrank.quality.audit.shape import find_in
-from twinrank.search.pipeline import Pipeline
+from twinrank.search import pipeline
+from twinrank.search.searcher import Searcher
 from twinrank.store import collections, documents, trail
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
@@ -58,11 +59,11 @@ class _Worst:
 
 class AuditJob:
     def __init__(
-        self, database: Database, pipeline: Pipeline, models: Models, searches: Trail
+        self, database: Database, searcher: Searcher, models: Models, searches: Trail
     ) -> None:
         self._searches = searches
         self._database = database
-        self._pipeline = pipeline
+        self._searcher = searcher
         self._models = models
 
     def __call__(self, job: JobRecord, report: Report) -> dict[str, Any]:
@@ -112,9 +113,9 @@ class AuditJob:
             report(0.9)
             if (
                 not question.grades
-                or not self._pipeline.run(
-                    params.caller, collection, question.as_search()
-                ).reply.answerable
+                or not pipeline.search(
+                    self._searcher.prepare(params.caller, collection, question.as_search())
+                ).answerable
             ):
                 yield question.query
         self._searches.flush()

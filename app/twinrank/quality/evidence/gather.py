@@ -10,7 +10,7 @@ from twinrank.domain.documents import Document
 from twinrank.domain.evidence import EvidenceReport, Expectation
 from twinrank.domain.filters import parse_filter
 from twinrank.domain.search import Audience
-from twinrank.index.facts import meets
+from twinrank.engine.facts import meets
 from twinrank.quality.evidence import rules
 from twinrank.quality.evidence.ledger import Ledger
 from twinrank.quality.evidence.probes import Prober

@@ -1,0 +1,1 @@
+"""The default engine: Tantivy and FAISS, in this process, on the local disk."""

@@ -1,1 +1,0 @@
-"""Tantivy and FAISS, kept as one snapshot over the same passages."""

@@ -1,0 +1,75 @@
+"""Rerank: a cross-encoder reads a shortlist, and its logits are blended with retrieval's scores."""
+
+import math
+
+import numpy as np
+
+from twinrank.models.base import Reranker
+from twinrank.search.context import SearchContext
+from twinrank.search.fuse import boosted_order, weighted_sum
+from twinrank.search.ranked_list import Indices, RankedList, Scores, within_cap
+from twinrank.search.reranker_input import best_window, logits_of
+
+# An unread passage is assumed to get at most a good logit, or this much more than the best so far.
+_GOOD_LOGIT, _LOGIT_MARGIN = 5, 2
+
+
+def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> RankedList:
+    settings, per_document = context.settings.rerank, context.request.per_document
+    places = math.ceil(context.choices / len(context.texts)) * (2 if per_document else 1)
+    # On absolute scales, a retriever that found nothing good has little say.
+    retrieval = weighted_sum(fused, context.settings.fusion.alpha, "absolute")
+    prior = (1 - settings.weight) * retrieval + fused["identifier_boost"]
+
+    def blended(indices: Indices, logits: Scores) -> Scores:
+        scores: Scores = prior[indices] + settings.weight * _rescaled(logits)
+        return scores
+
+    order = _interleaved(fused, retrieval, per_document)
+    shortlist, rest = np.split(order, [max(settings.depth, places)])
+    shortlist = shortlist[np.lexsort((-retrieval[shortlist], -prior[shortlist]))]
+    read, unread = np.split(shortlist, [max(places, (settings.depth + 1) // 2)])
+    logits = np.full(len(fused), np.nan)
+    logits[read] = _logits(context, fused.take(read), reranker)
+
+    # Of the weaker half, read only those that could still come first, or that lead a retriever.
+    ceiling = np.nan_to_num(logits[read]).max(keepdims=True) + _LOGIT_MARGIN
+    contends = blended(unread, ceiling.clip(_GOOD_LOGIT)) > blended(read, logits[read]).max()
+    contends |= np.minimum(fused["sparse_rank"], fused["dense_rank"])[unread] == 1
+    logits[unread[contends]] = _logits(context, fused.take(unread[contends]), reranker)
+    read = np.concatenate([read, unread[contends]])
+
+    read = read[fused.take(read).order_by(blended(read, logits[read]))]
+    final = np.concatenate([read, unread[~contends], rest])
+    shortlisted = np.arange(len(final)) < len(shortlist)
+    return fused.take(final).assign(logit=logits[final], shortlisted=shortlisted)
+
+
+def _interleaved(fused: RankedList, retrieval: Scores, per_document: int | None) -> Indices:
+    """The order by `retrieval` and the fused order, in turns.
+
+    Rank fusion favours what both retrievers found, and would bury a sure hit of only one.
+    """
+    in_turns = np.column_stack([boosted_order(fused, retrieval), np.arange(len(fused))]).ravel()
+    order = np.array(list(dict.fromkeys(in_turns.tolist())))
+    if per_document is None:
+        return order
+    # The reranker may choose among one passage more than a document has room for.
+    return order.compress(within_cap(fused["document"][order].tolist(), per_document + 1))
+
+
+def _logits(context: SearchContext, some: RankedList, reranker: Reranker) -> Scores:
+    """NaN if the reranker does not know the query's language, where it would only add noise."""
+    query, rows, known = some.query, some["row"].tolist(), context.logits
+    unread = [row for row in rows if (query.text, row) not in known]
+    if unread and reranker.card.knows(query.language):
+        windows = (best_window(query, passage) for passage in context.fetch(unread))
+        logits = logits_of(query.text, windows, reranker).tolist()
+        known.update(((query.text, row), logit) for row, logit in zip(unread, logits, strict=True))
+    return np.array([known.get((query.text, row), np.nan) for row in rows])
+
+
+def _rescaled(logits: Scores) -> Scores:
+    """Onto retrieval's scale. A low logit is weak evidence, since paraphrases get low ones too."""
+    scores: Scores = 0.36 * np.logaddexp(0, np.nan_to_num(logits) / 4)
+    return scores

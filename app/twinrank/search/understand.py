@@ -1,0 +1,139 @@
+"""Understand: turns a customer's text into what the retrievers and the models look for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import regex
+
+from twinrank.engine.protocol import Keywords, View
+from twinrank.engine.stop_words import is_stop_word
+from twinrank.load import allowance
+from twinrank.search.identifiers import Mention, find_mentions
+from twinrank.search.long_queries import key_sentences
+from twinrank.search.spelling import corrections_of, is_suspect
+from twinrank.text.analysis import term, terms, words
+from twinrank.text.languages import ENGLISH
+
+_MOST_WORDS = 32
+_MOST_CORRECTIONS = 8
+_MOST_SYNONYM_GROUPS = 32
+# Letters joined to digits or by `_` are part of a code, and no code is ever corrected.
+_PLAIN_WORD = regex.compile(r"(?<![\w\\/@]|\w[-.])[\p{L}\p{M}]+(?![\w\\/@]|[-. ]\d|\.\w)")
+
+Synonyms = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    terms: frozenset[str]
+    """Its entries in the index: one for each language in the view, and its synonyms'."""
+    idf: float
+    in_view: bool
+    """Whether some passage in the view has it, when it is read in the query's language."""
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    """What the models read: spelling corrected, synonyms added, and a long text shortened."""
+    words: list[Word]
+    """Those that are not stop words; of a long query, the rarest."""
+    keywords: Keywords
+    mentions: list[Mention]
+    corrections: dict[str, str]
+    language: str
+    is_language_certain: bool
+    """If not, retrieval settles it by the language of the best hit."""
+    passages_in_view: int
+    dense_weight: float = 1.0
+    """Retrieval lowers it where the embedder is weak in the query's language."""
+
+
+def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
+    allowance().check()
+    language, is_certain = _language_of(typed, view)
+    analysed = _content_words(typed, language, view)
+    text = key_sentences(typed, lambda word: analysed[word].idf if word in analysed else 0)
+
+    suspects = _suspects(text, analysed, language, synonyms)[:_MOST_CORRECTIONS]
+    if corrections := corrections_of(suspects, language, view):
+        text = _PLAIN_WORD.sub(lambda run: corrections.get(run[0].casefold(), run[0]), text)
+        corrected = " ".join(corrections.get(word, word) for word in analysed)
+        analysed = _content_words(corrected, language, view)
+
+    found = list(analysed.values())
+    for used, others in _synonyms_in(text, synonyms, language)[:_MOST_SYNONYM_GROUPS]:
+        text += f" ({', '.join(others)})"
+        added = [word.terms for word in _content_words(" ".join(others), language, view).values()]
+        found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
+
+    rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
+    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), _pairs(text, language))
+    mentions = find_mentions(typed, view)
+    return Query(text, rarest, keywords, mentions, corrections, language, is_certain, view.size)
+
+
+def _language_of(text: str, view: View) -> tuple[str, bool]:
+    """The language in the view whose stop words the text has most of, and whether no other ties."""
+    written = set(words(text))
+    counts = {
+        language: sum(is_stop_word(word, language) for word in written)
+        for language in view.languages or [ENGLISH]
+    }
+    best = max(counts, key=counts.__getitem__)
+    return best, list(counts.values()).count(counts[best]) == 1
+
+
+def _content_words(text: str, language: str, view: View) -> dict[str, Word]:
+    """The words that are not stop words, or all of them if there are no others."""
+    written = dict.fromkeys(words(text))
+    kept = [word for word in written if not is_stop_word(word, language)] or written
+    stems = {word: {x: term(word, x) for x in view.languages or [ENGLISH]} for word in kept}
+    stats = view.term_stats({stem for own in stems.values() for stem in own.values()})
+    return {
+        word: Word(
+            word,
+            frozenset(own.values()),
+            max(stats[stem].idf for stem in own.values()),
+            stats[own[language]].in_view,
+        )
+        for word, own in stems.items()
+    }
+
+
+def _suspects(text: str, analysed: dict[str, Word], language: str, synonyms: Synonyms) -> list[str]:
+    """The words that may be misspelt."""
+    # A capital inside a word marks an acronym or a name, unless the whole text is in capitals.
+    runs = (run for run in _PLAIN_WORD.findall(text) if run[1:].islower() or text.isupper())
+    plain = dict.fromkeys(word for run in runs for word in words(run))
+    unknown = [word for word in plain if word in analysed and not analysed[word].in_view]
+    suspects = [word for word in unknown if is_suspect(word, language)]
+    if suspects and synonyms:
+        jargon = set(words(" ".join(phrase for group in synonyms for phrase in group)))
+        return [word for word in suspects if word not in jargon]
+    return suspects
+
+
+def _pairs(text: str, language: str) -> list[tuple[str, str, int]]:
+    """Terms that are neighbours, or have only one stop word between them."""
+    kept = [
+        (place, term(word, language))
+        for place, word in enumerate(words(text))
+        if not is_stop_word(word, language)
+    ]
+    near = ((a, b, m - n - 1) for (n, a), (m, b) in pairwise(kept) if m - n <= 2)
+    return list(dict.fromkeys(near))[:_MOST_WORDS]
+
+
+def _synonyms_in(text: str, groups: Synonyms, language: str) -> list[tuple[set[str], list[str]]]:
+    """For each group that the text uses: the terms it used, and the phrases it did not."""
+    spoken = f" {' '.join(terms(text, language))} " if groups else ""
+    found = []
+    for group in groups:
+        stems = {phrase: terms(phrase, language) for phrase in group}
+        used = [phrase for phrase in group if f" {' '.join(stems[phrase])} " in spoken]
+        if used and (others := [phrase for phrase in group if phrase not in used]):
+            found.append(({stem for phrase in used for stem in stems[phrase]}, others))
+    return found
