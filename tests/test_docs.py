@@ -59,8 +59,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_manuals_commands_run(tmp_path, monkeypatch):
-    # The walk-through of profiles has its own test, which waits for each reload.
-    text = "\n".join(page.read_text("utf-8") for page in PAGES if page.name != "profiles.md")
+    tested_elsewhere = ("profiles.md", "tutorial.md")
+    text = "\n".join(page.read_text("utf-8") for page in PAGES if page.name not in tested_elsewhere)
     blocks = re.findall(r"^```\w*\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     commands = re.findall(r"^twinrank .*", "".join(blocks), re.MULTILINE)
     assert len(commands) > 10
