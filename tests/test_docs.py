@@ -3,8 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -58,7 +56,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_manuals_commands_run(tmp_path, monkeypatch):
+def test_the_manuals_commands_run(cli, tmp_path, monkeypatch):
     tested_elsewhere = ("profiles.md", "tutorial.md")
     text = "\n".join(page.read_text("utf-8") for page in PAGES if page.name not in tested_elsewhere)
     blocks = re.findall(r"^```\w*\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
@@ -73,6 +71,4 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     with serving(tmp_path / "data") as site:
         site.service.load_demo()
         for command in commands:
-            line = [sys.executable, "-m", *shlex.split(command, comments=True)]
-            done = subprocess.run(line, capture_output=True, text=True, check=False)
-            assert done.returncode == 0, (command, done.stderr)
+            cli(*shlex.split(command, comments=True)[1:])
