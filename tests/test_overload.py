@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import pytest
 
 from tests.support import doc, eventually, hanging_up, problem, serving
+from twinrank.api.admission import Lane
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.profiles import RerankSettings
 from twinrank.index.snapshot import Scope
 
@@ -118,3 +120,14 @@ def test_if_the_reranker_fails_the_fused_order_answers(site, demo, monkeypatch):
         ["rerank"],
         demo.search("reset my password", rerank=False)["results"],
     )
+
+
+def test_only_the_metrics_route_is_exempt_from_admission(site, monkeypatch):
+    kb = site.collection(doc("metrics", "What we measure"))
+
+    def refuse(*_):
+        raise Unavailable("at capacity", code="overloaded")
+
+    monkeypatch.setattr(Lane, "admit", refuse)
+    assert problem(site.http.get(kb.at("metrics")), 503)["code"] == "overloaded"
+    assert site.http.get("/metrics").status_code == 200

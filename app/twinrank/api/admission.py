@@ -41,7 +41,7 @@ class Admission:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller: Caller | None = scope.get("user")
-        if caller is None or (scope["path"].endswith("/metrics") and scope["method"] == "GET"):
+        if caller is None or (scope["method"], _path(scope)) == ("GET", "/metrics"):
             return await self._app(scope, receive, send)
         tenant, lane = _tenant(caller, scope), self._lane(scope)
         self._activity.note(tenant)
@@ -85,9 +85,13 @@ class Admission:
         return self._reads if scope["method"] == "GET" else self._writes
 
 
+def _path(scope: Scope) -> str:
+    return str(scope["path"]).removeprefix(scope.get("root_path", ""))
+
+
 def _tenant(caller: Caller, scope: Scope) -> str:
     """The collection that the request is for. Where the path does not tell, the key may."""
-    named = _COLLECTION.match(scope["path"].removeprefix(scope.get("root_path", "")))
+    named = _COLLECTION.match(_path(scope))
     if named and caller.reaches(named[1]):
         return named[1]
     first = caller.grant.collections[0]
