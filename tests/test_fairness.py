@@ -9,7 +9,7 @@ from tests.sources import Source
 from tests.support import doc, eventually, hanging_up, ok, problem, serving
 from tests.test_trail import entries
 from twinrank.domain import limits
-from twinrank.ingest import commits, upserts
+from twinrank.ingest import upserts
 from twinrank.models.network import Network
 
 STAFF = {"allow": ["staff"]}
@@ -83,7 +83,7 @@ def test_a_slow_job_holds_up_no_other_collections(site):
 def small_parts(monkeypatch):
     monkeypatch.setattr(limits, "BATCH_DOCUMENTS", 4)
     monkeypatch.setattr(upserts, "_PART_DOCUMENTS", 3)
-    monkeypatch.setattr(commits, "_REMOVED_AT_ONCE", 2)
+    monkeypatch.setattr(upserts, "_REMOVED_AT_ONCE", 2)
 
 
 def sheet(rows, answer="Answer"):

@@ -10,7 +10,7 @@ import tomlkit
 from tests import samples
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers import read_file
-from twinrank.ingest.readers.cascade import cascaded_reason
+from twinrank.ingest.readers.front_matter import cascaded_reason
 
 
 def read(name, data):

@@ -28,7 +28,6 @@ from twinrank.api import (
     rerank,
     search,
     trail,
-    upkeep,
 )
 from twinrank.api.admission import Admission
 from twinrank.api.edge import Edge
@@ -78,21 +77,21 @@ def create_app(service: Service) -> ASGIApp:
     )
     app.state.service = service
     v1 = APIRouter(prefix="/v1", dependencies=[BEARER], responses=problems.DOCUMENTED)
-    for resource in (
-        search,
-        collections,
-        documents,
-        files,
-        evaluations,
-        jobs,
-        keys,
-        profiles,
-        trail,
-        dify,
-        upkeep,
-        labels,
+    for router in (
+        search.router,
+        collections.router,
+        documents.router,
+        files.router,
+        evaluations.router,
+        jobs.router,
+        keys.router,
+        profiles.router,
+        trail.router,
+        dify.router,
+        collections.upkeep_router,
+        labels.router,
     ):
-        v1.include_router(resource.router)
+        v1.include_router(router)
     app.include_router(v1)
     app.include_router(rerank.router, dependencies=[BEARER], responses=problems.DOCUMENTED)
     app.router.routes.extend(mcp.routes)

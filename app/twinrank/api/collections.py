@@ -1,4 +1,4 @@
-"""Routes for collections."""
+"""Routes for collections, and for reindexing and compacting them."""
 
 from fastapi import APIRouter
 
@@ -10,8 +10,15 @@ from twinrank.domain.collections import (
     CollectionPatch,
     CollectionRequest,
 )
+from twinrank.domain.jobs import Job
+from twinrank.domain.reindex import ReindexRequest
+from twinrank.upkeep.compaction import COMPACTION
 
 router = APIRouter(prefix="/collections", tags=["Collections"])
+
+upkeep_router = APIRouter(
+    prefix="/collections/{collection}", tags=["Upkeep"], dependencies=needs(Action.ADMINISTER)
+)
 
 
 @router.get("", dependencies=needs(Action.READ))
@@ -52,3 +59,23 @@ def change_collection(
 def delete_collection(service: TheService, caller: TheCaller, collection: CollectionName) -> None:
     """Removes it with all its documents. Other keys that name it lose it, or are revoked."""
     service.collections.delete(caller, collection)
+
+
+@upkeep_router.post("/reindex", status_code=202)
+def reindex(
+    service: TheService, caller: TheCaller, collection: CollectionName, request: ReindexRequest
+) -> Job:
+    """Builds for another model, chunking or language while the old serves, then switches."""
+    return service.reindexer.submit(caller, collection, request)
+
+
+@upkeep_router.delete("/old-vectors", status_code=204)
+def drop_old_vectors(service: TheService, caller: TheCaller, collection: CollectionName) -> None:
+    """Frees their space. A rollback is then no longer possible."""
+    service.reindexer.drop_old(caller, collection)
+
+
+@upkeep_router.post("/compactions", status_code=202)
+def compact(service: TheService, collection: CollectionName) -> Job:
+    """Removes deleted text from the store and the index files. Writes wait; searches go on."""
+    return service.jobs.submit(service.collections.record(collection), COMPACTION, {})

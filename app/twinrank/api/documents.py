@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
-from twinrank.api.waiting import outcome_of
+from twinrank.api.jobs import outcome_of
 from twinrank.auth.caller import Action
 from twinrank.domain import limits
 from twinrank.domain.documents import (

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from starlette.concurrency import run_in_threadpool
 
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
-from twinrank.api.waiting import outcome_of
+from twinrank.api.jobs import outcome_of
 from twinrank.auth.caller import Action
 from twinrank.domain.errors import Forbidden, InvalidRequest, TooLarge
 from twinrank.domain.files import (

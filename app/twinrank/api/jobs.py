@@ -1,8 +1,10 @@
-"""Routes for jobs."""
+"""Routes for jobs, and waiting for a job within a request."""
 
-from typing import Annotated
+import asyncio
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
 
 from twinrank.api.guards import TheCaller, TheService, needs
 from twinrank.auth.caller import Action, Caller
@@ -10,8 +12,11 @@ from twinrank.domain.errors import Conflict
 from twinrank.domain.jobs import Job, JobList, JobPatch
 from twinrank.domain.shapes import Name
 from twinrank.ingest.writes import UPSERT
+from twinrank.jobs.runner import JobRunner
+from twinrank.load import allowance
 from twinrank.service import Service
 from twinrank.store import jobs
+from twinrank.store.jobs import JobRecord
 from twinrank.upkeep.compaction import COMPACTION
 from twinrank.upkeep.reindex import REINDEX
 
@@ -21,6 +26,8 @@ router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=needs(Action.READ
 CollectionInQuery = Annotated[Name, Query(openapi_examples={"demo": {"value": "demo"}})]
 
 _STARTED_WITH = {UPSERT: Action.WRITE, REINDEX: Action.ADMINISTER, COMPACTION: Action.ADMINISTER}
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 
 
 def _reachable(service: Service, caller: Caller, job_id: str) -> Job:
@@ -67,3 +74,15 @@ def _require_control(service: Service, caller: Caller, job_id: str) -> Job:
     job = _reachable(service, caller, job_id)
     caller.require(_STARTED_WITH.get(job.kind, Action.REVIEW))
     return job
+
+
+async def outcome_of(runner: JobRunner, job: JobRecord, request: Request) -> dict[str, Any]:
+    """While earlier jobs have yet to write its documents, it holds no thread and no place."""
+    with runner.holding(job):
+        if await run_in_threadpool(runner.must_wait, job):
+            async with request.state.vacated():
+                pause = _FIRST_PAUSE_SECONDS
+                while allowance().remaining() and await run_in_threadpool(runner.must_wait, job):
+                    await asyncio.sleep(pause)
+                    pause = min(1.2 * pause, _LONGEST_PAUSE_SECONDS)
+        return await run_in_threadpool(runner.run_for_caller, job)

@@ -1,16 +1,19 @@
-"""Issues, checks and revokes API keys."""
+"""Issues, checks and revokes API keys, and enforces their rate limits."""
 
 import hashlib
 import hmac
+import math
 import secrets
 import tempfile
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+import limits
+
 from twinrank.auth.caller import Caller
-from twinrank.auth.rates import RateLimiter
 from twinrank.auth.tokens import Tokens
-from twinrank.domain.errors import Forbidden, NotFound, Unauthenticated
+from twinrank.domain.errors import Forbidden, NotFound, TooManyRequests, Unauthenticated
 from twinrank.domain.keys import ALL_COLLECTIONS, Grant, Key, KeyRequest, NewKey
 from twinrank.settings import Settings
 from twinrank.store import keys, trail
@@ -44,7 +47,7 @@ def admin_key(settings: Settings) -> str:
 class Keys:
     def __init__(self, database: Database, admin_secret: str, tokens: Tokens | None) -> None:
         self._tokens = tokens
-        self._rates = RateLimiter()
+        self._windows = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
         self._database = database
         self._admin_hash = _hash(admin_secret)
 
@@ -63,7 +66,7 @@ class Keys:
                 "the key has expired; ask an admin for a new one", code="key_expired"
             )
         if key.rate_limit:
-            self._rates.admit(key.id, key.rate_limit)
+            self._check_rate(key.id, key.rate_limit)
         return Caller(key.id, key)
 
     def create(self, caller: Caller, request: KeyRequest) -> NewKey:
@@ -96,6 +99,16 @@ class Keys:
         with self._database.write() as connection:
             keys.delete(connection, key_id)
             trail.record(connection, caller.actor, "key", "revoked", key_id, {})
+
+    def _check_rate(self, key_id: str, rate_limit: str) -> None:
+        """Each server process counts separately."""
+        rate = limits.parse(rate_limit)
+        if not self._windows.hit(rate, key_id):
+            wait = self._windows.get_window_stats(rate, key_id).reset_time - time.time()
+            raise TooManyRequests(
+                f"this key is limited to {rate_limit}; wait and try again",
+                retry_after=max(1, math.ceil(wait)),
+            )
 
 
 def _covers(caller: Caller, grant: Grant) -> bool:

@@ -11,8 +11,7 @@ from twinrank.domain.documents import Document, DocumentPage, DocumentPatch, Ups
 from twinrank.domain.errors import Forbidden, InvalidRequest, NotFound
 from twinrank.index.facts import meets
 from twinrank.index.indexes import Indexes
-from twinrank.ingest.translations import following_translations
-from twinrank.ingest.writes import Writer, as_written
+from twinrank.ingest.writes import Writer, as_written, following_translations
 from twinrank.jobs.runner import JobRunner
 from twinrank.store import documents, pending
 from twinrank.store.collections import CollectionRecord

@@ -1,6 +1,12 @@
-"""Gives an upload's documents their ids, and the rules that they are sent with."""
+"""Gives an upload's documents their stated rules, and ids that overwrite no other file's."""
 
+import hashlib
+import re
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from enum import IntEnum, auto
+from itertools import chain
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
@@ -8,16 +14,18 @@ from twinrank.domain import limits
 from twinrank.domain.access import narrowest, require_overlap
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
-from twinrank.domain.files import FileOutcome, Note, ReadOptions, digest_of
+from twinrank.domain.files import FileOutcome, Note, ReadOptions, digest_of, suffix_of
 from twinrank.ingest.manifest import LoadedFile
-from twinrank.ingest.naming import named_apart
 from twinrank.ingest.readers.base import Reading, unclear_access, unreadable
-from twinrank.ingest.readers.cascade import may_cascade
-from twinrank.store import documents, sources
+from twinrank.ingest.readers.front_matter import may_cascade
+from twinrank.store import documents, sources, statements
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.store.sources import FileState, Origin
-from twinrank.text.fingerprints import fingerprint
+from twinrank.text.fingerprints import Overlap, fingerprint
+from twinrank.text.sheets import SHEET_SUFFIXES
+
+_ROW_MARK = re.compile(r"#[0-9a-f]{10}$")
 
 
 @dataclass(frozen=True)
@@ -126,3 +134,130 @@ class Intake:
             )
         except InvalidRequest as error:
             raise unclear_access(error.detail) from None
+
+
+class _Likeness(IntEnum):
+    """What a choice of ids holds now, from the worst choice to the best."""
+
+    ANOTHERS = auto()
+    FREE = auto()
+    SAME_TITLE = auto()
+    SAME_TEXT = auto()
+
+
+def named_apart(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    origin: Origin,
+    reading: Reading,
+    held: Sequence[str],
+    superseded: Set[str],
+    reserved: Mapping[str, Origin],
+) -> list[Document]:
+    """An id that comes from the file's name is lengthened if it is taken; a stated one is refused.
+
+    `held` are the ids that the file has now. `superseded` are the source's files that have gone
+    or changed, and so may lose their ids. `reserved` are those that the same upload has taken.
+    """
+    where, read = (connection, collection), reading.documents
+
+    def owners_of(ids: list[str]) -> dict[str, Origin]:
+        return sources.origins_of(*where, ids) | {k: reserved[k] for k in ids if k in reserved}
+
+    stem = origin.file.removesuffix(PurePosixPath(origin.file).suffix)
+    derived = [each for each in read if reading.kind == "authored" and _stem_of(each.id) == stem]
+    stated = {each.id for each in read} - {each.id for each in derived}
+    _refuse_taken(*where, origin, owners_of(sorted(stated)), superseded)
+    if not derived:
+        return read
+
+    folder = PurePosixPath(origin.source).name
+    tag = hashlib.sha256(origin.source.encode()).hexdigest()[:6]
+    stems = [stem, f"{folder}/{stem}", f"{folder}-{tag}/{origin.file}"]
+    # A file keeps its ids when its source is renamed, or joins another.
+    earlier = {_stem_of(each) for each in held}
+    stems = [*earlier, *stems] if len(earlier) == 1 and stated.isdisjoint(held) else stems
+    choices = [{each + d.id.removeprefix(stem): d for d in derived} for each in stems]
+    possible = list(set(chain.from_iterable(choices)))
+    owners = owners_of(possible)
+    stored = documents.existing(*where, possible).keys()
+    here = {_stem_of(key) for key, owner in owners.items() if owner.is_file(origin)} | earlier
+    vacated = {
+        key
+        for key, owner in owners.items()
+        if owner.source == origin.source and owner.file in superseded
+    }
+
+    def likeness(choice: dict[str, Document]) -> _Likeness:
+        taken = {key: choice[key] for key in (owners.keys() | stored) & choice.keys()}
+        return _likeness(*where, taken, owners, vacated) if taken else _Likeness.FREE
+
+    chosen = next((c for each, c in zip(stems, choices, strict=True) if each in here), None)
+    if chosen is None:
+        best = max(choices, key=likeness)
+        chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
+    renamed = {d.id: d.model_copy(update={"id": key}) for key, d in chosen.items() if key != d.id}
+    return [renamed.get(each.id, each) for each in read]
+
+
+def _stem_of(document_id: str) -> str:
+    return _ROW_MARK.sub("", document_id)
+
+
+def _refuse_taken(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    origin: Origin,
+    owners: dict[str, Origin],
+    superseded: Set[str],
+) -> None:
+    """As in the API, a stated id updates its document, unless another source keeps it in step."""
+    exported = _from_export(connection, collection, owners)
+    # A sheet's ids are often row numbers, which any other sheet has too.
+    is_sheet = suffix_of(origin.file) in SHEET_SUFFIXES
+    for document_id, owner in owners.items():
+        if owner.is_file(origin) or (document_id in exported and not owner.mirrored):
+            continue
+        if owner.source == origin.source and owner.file in superseded:
+            continue
+        if owner.source == origin.source or owner.mirrored or is_sheet:
+            raise InvalidRequest(
+                f"the id {document_id!r} belongs to {owner.file} of the source {owner.source}; "
+                "change it, or load this in that file's place",
+                code="id_taken",
+            )
+
+
+def _from_export(
+    connection: sa.Connection, collection: CollectionRecord, owners: dict[str, Origin]
+) -> set[str]:
+    known = statements.find(connection, collection, owners)
+    return {
+        key
+        for key, owner in owners.items()
+        if (known[key].kind == "export" if key in known else suffix_of(owner.file) == ".jsonl")
+    }
+
+
+def _likeness(
+    connection: sa.Connection,
+    collection: CollectionRecord,
+    new: dict[str, Document],
+    owners: dict[str, Origin],
+    vacated: Set[str],
+) -> _Likeness:
+    """Whether the stored documents with these ids are this file's, loaded in some other way."""
+    exported = _from_export(connection, collection, {k: owners[k] for k in new if k in owners})
+    best = _Likeness.ANOTHERS
+    if not all(key in exported or key in vacated or key not in owners for key in new):
+        return best
+    for key, stored in documents.load(connection, collection, list(new)).items():
+        old = stored.document
+        overlap = Overlap.of(fingerprint(new[key].text), fingerprint(old.text))
+        if overlap.is_copy or (key in exported and overlap.may_be_version):
+            return _Likeness.SAME_TEXT
+        # A title that only repeats a bare name, such as `index`, could be any folder's.
+        is_telling = old.title != key or old.is_restricted
+        if key in exported and old.title == new[key].title and is_telling:
+            best = _Likeness.SAME_TITLE
+    return best

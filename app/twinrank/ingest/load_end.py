@@ -3,9 +3,8 @@
 from twinrank.domain.access import NOBODY, Access
 from twinrank.domain.files import FileOutcome
 from twinrank.domain.sources import Source
-from twinrank.ingest.manifest import LoadContext, LoadedFile
+from twinrank.ingest.manifest import LoadContext, LoadedFile, Withholding
 from twinrank.ingest.moves import NewText, remove_moved
-from twinrank.ingest.withholding import Withholding
 from twinrank.ingest.writes import Writer
 from twinrank.store import documents, sources, statements
 from twinrank.store.sources import FileState, Origin

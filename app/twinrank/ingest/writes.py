@@ -1,6 +1,6 @@
 """Every change to a document goes through here, so that each restricted text is remembered."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -105,3 +105,24 @@ class Writer:
             *self.where, {k: each.model_copy(update=unquoted) for k, each in kept.items()}
         )
         return stored
+
+
+def following_translations(
+    writer: Writer, originals: Mapping[str, Document], before: Mapping[str, Document]
+) -> Iterator[tuple[Stored, Access]]:
+    """Each stored translation that must change, with its new rule."""
+    earlier = {key: before[key].access if key in before else None for key in originals}
+    rules = {
+        key: each.access
+        for key, each in originals.items()
+        if each.access and each.is_restricted and each.access != earlier[key]
+    }
+    stated = statements.find(*writer.where, rules, "translation_of")
+    for key, stored in documents.load(*writer.where, list(stated)).items():
+        original, current = stored.document.translation_of, stored.document.access
+        if original in rules and key != original and stated[key].stated_rule is None:
+            rule = rules[original]
+            if current not in (earlier[original], stated[key].rule):
+                rule = rule.narrowed_by(current)
+            if rule != current:
+                yield stored, rule

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from markdown_it.token import Token
 
 from twinrank.domain import limits
-from twinrank.text.blocks import line_starts, visit_blocks
 from twinrank.text.html_parsing import parse_html
+from twinrank.text.outline import line_starts, visit_blocks
 from twinrank.text.sizes import too_large
 from twinrank.text.styling import hidden_nodes, is_local_path
 

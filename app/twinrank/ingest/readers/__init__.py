@@ -9,7 +9,7 @@ from twinrank.domain.documents import Document
 from twinrank.domain.files import SUFFIXES, ReadOptions, suffix_of
 from twinrank.domain.shapes import most_repeated
 from twinrank.ingest.readers.base import File, Reading, Withheld, unreadable
-from twinrank.ingest.readers.cascade import cascaded_reason
+from twinrank.ingest.readers.front_matter import cascaded_reason
 from twinrank.ingest.readers.markers import drafts_folder
 from twinrank.text.sizes import check_yield
 

@@ -1,14 +1,14 @@
-"""Gives a column its type, so that a CSV file and a workbook filter alike."""
+"""Infers the type of a column (boolean, number or date), so that CSV and Excel filter alike."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from dateutil import parser
 
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant
-from twinrank.ingest.readers.numbers import MAYBE_THOUSANDS, are_quantities, numbers_in
 from twinrank.text.sheets import column_key
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -33,6 +33,21 @@ _SHEET_EPOCH = date(1899, 12, 30)
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3})?")
 _BOOLEANS = {"true": True, "false": False}
 
+_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|kr|zł"
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+_NUMBER = re.compile(
+    rf"(?P<sign>[-\u2212]?)(?:(?P<before>{_CURRENCY}) ?(?P<inner_sign>-?))?"
+    r"(?P<whole>0|[1-9]\d{0,14}|[1-9]\d{0,2}(?P<group>[,. '\u2019])\d{3}(?:(?P=group)\d{3}){0,3})"
+    r"(?:(?!(?P=group))(?P<mark>[.,])(?P<fraction>\d+))?(?P<exponent>[eE][+-]\d\d?)?"
+    rf"(?: ?(?P<after>{_CURRENCY}))?"
+)
+# In much of Europe, 1.250 is over a thousand.
+_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
+# What a spreadsheet parts thousands with. A plain space may be a telephone number's.
+_THOUSANDS_SPACE = re.compile("[\xa0\u202f'\u2019]")
+_CENTS = re.compile(r",\d\d(?!\d)")
+_OTHER_MARK = {".": ",", ",": "."}
+
 
 def typed_column(
     name: str, cells: list[str], date_order: str | None, has_decimal_commas: bool
@@ -45,9 +60,9 @@ def typed_column(
     key = column_key(name)
     # One cell that says "on request" must not keep the other prices from a filter.
     counts = (
-        _AMOUNT_COLUMN.search(key) or are_quantities(cells, has_decimal_commas)
+        _AMOUNT_COLUMN.search(key) or _are_quantities(cells, has_decimal_commas)
     ) and not _LABEL_COLUMN.search(key)
-    if counts and (amounts := numbers_in(name, cells, has_decimal_commas)) != cells:
+    if counts and (amounts := _numbers_in(name, cells, has_decimal_commas)) != cells:
         return amounts
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
         if _zeros_matter(key, cells):
@@ -94,7 +109,7 @@ def _zeros_matter(key: str, cells: list[str]) -> bool:
     padded = [cell for cell in cells if "." in cell and cell.endswith("0")]
     if not padded:
         return False
-    if _LABEL_COLUMN.search(key) or any(map(MAYBE_THOUSANDS.fullmatch, padded)):
+    if _LABEL_COLUMN.search(key) or any(map(_MAYBE_THOUSANDS.fullmatch, padded)):
         return True
     # Versions count 1.9, 1.10, where amounts would be written to one width.
     short = {cell[:-2] for cell in cells if cell[-2:-1] == "."}
@@ -115,3 +130,84 @@ def _is_day_first(name: str, cells: list[str], date_order: str | None) -> bool:
             code="ambiguous_date",
         )
     return day_first
+
+
+class _Number(NamedTuple):
+    value: int | float
+    currency: str | None
+    mark: str | None
+    """The decimal mark that it shows the column to have."""
+    unclear: str | None
+    """A mark that may part thousands instead, as in 1.250. The value takes it as decimal."""
+    is_grouped: bool
+
+
+def _numbers_in(name: str, cells: list[str], has_decimal_commas: bool) -> list[int | float | str]:
+    """Cells that are no number stay text. So do prices in several currencies."""
+    numbers = list(map(_number, cells))
+    marks = {each.mark for each in numbers if each and each.mark}
+    if not marks and has_decimal_commas and any(map(_MAYBE_THOUSANDS.fullmatch, cells)):
+        marks = {","}
+    currencies = {each.currency for each in numbers if each and each.currency}
+    values: list[int | float | str] = []
+    for cell, number in zip(cells, numbers, strict=True):
+        if number is None or (number.currency and len(currencies) > 1):
+            values.append(cell)
+        elif number.unclear and _parts_thousands(name, cell, number, marks):
+            values.append(round(number.value * 1000))
+        else:
+            values.append(number.value)
+    return values
+
+
+def shows_decimal_comma(cell: object) -> bool:
+    """As `12,50` does. `1,2` may be a list."""
+    number = _number(cell) if isinstance(cell, str) and "," in cell else None
+    return bool(number and number.mark == "," and (number.is_grouped or _CENTS.search(str(cell))))
+
+
+def _are_quantities(cells: list[str], has_decimal_commas: bool) -> bool:
+    """Whether a column holds only numbers, and a currency or thousands show that they count."""
+    numbers = [each for each in map(_number, cells) if each]
+    return len(numbers) == len(cells) and any(
+        each.currency
+        or each.unclear == ","
+        or (each.is_grouped and (each.mark or _THOUSANDS_SPACE.search(cell)))
+        or (has_decimal_commas and _MAYBE_THOUSANDS.fullmatch(cell))
+        for cell, each in zip(cells, numbers, strict=True)
+    )
+
+
+def _parts_thousands(name: str, cell: str, number: _Number, marks: set[str]) -> bool:
+    if len(marks) == 1:
+        return number.unclear not in marks
+    if not marks and number.currency in (None, "$", "£", "¥", "₹"):
+        if number.unclear == ",":
+            return True
+        # A workbook's own numbers come as 1.125, but never with a final zero.
+        if not cell.endswith("0"):
+            return False
+    raise InvalidRequest(
+        f"under {name}, {cell} could be {number.value:g} or {round(number.value * 1000)}; "
+        "write it as one of these",
+        code="ambiguous_number",
+    )
+
+
+def _number(cell: str) -> _Number | None:
+    if len(cell) > 40 or not (parts := _NUMBER.fullmatch(normalize("NFKC", cell))):
+        return None
+    whole, mark, fraction = re.sub(r"\D", "", parts["whole"]), parts["mark"], parts["fraction"]
+    sign = "-" if parts["sign"] or parts["inner_sign"] else ""
+    currency = parts["before"] or parts["after"]
+    exponent = parts["exponent"] or ""
+    is_unclear = mark and len(fraction) == 3 and len(whole) <= 3 and whole != "0" and not exponent
+    return _Number(
+        float(f"{sign}{whole}.{fraction or 0}{exponent}")
+        if mark or exponent
+        else int(sign + whole),
+        _SAME_CURRENCY.get(currency, currency),
+        None if is_unclear else mark or _OTHER_MARK.get(parts["group"]),
+        mark if is_unclear else None,
+        bool(parts["group"]),
+    )

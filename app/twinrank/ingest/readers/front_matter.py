@@ -17,7 +17,8 @@ from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant
 from twinrank.ingest.readers.base import unclear_access
-from twinrank.ingest.readers.markers import kind_of, names_insiders
+from twinrank.ingest.readers.markers import cascades, find_markers, kind_of, names_insiders
+from twinrank.text.decoding import decode
 from twinrank.text.json_lines import parse_json
 
 _OPENING = re.compile(r"\s*(---|\+\+\+|;;;)(yaml|toml|json)?[ \t]*\r?\n")
@@ -45,6 +46,8 @@ _NAMED_VALUE = re.compile(
     r"""["'*]{0,2} ?[:=]\*{0,2} ?(?P<value>.*?),? ?(?:-->)?)"""
 )
 _PRINCIPALS = re.compile(r"\{.*|\[[^\]]*\]?|(?:- )?[a-z]+:[\w@.-]+(?:[,;] ?\S+)*")
+
+_SECTION_PAGE = re.compile(r"(?:^|[/\\])_index(?:\.[\w-]+)?\.(?:md|markdown|html?)$", re.IGNORECASE)
 
 
 class _Constructor(SafeConstructor):
@@ -205,3 +208,31 @@ def _invalid(syntax: str, error: Exception) -> InvalidRequest:
     return unclear_access(
         f"the front matter is not valid {syntax.upper()} ({' '.join(str(cause).split())[:200]})"
     )
+
+
+def may_cascade(name: str, data: bytes) -> bool:
+    return bool(_SECTION_PAGE.search(name)) and b"cascade" in data.replace(b"\0", b"").lower()
+
+
+def cascaded_reason(name: str, data: bytes, date_order: str | None = None) -> str | None:
+    """Why the files in this file's folder, and below it, are not for readers. It never raises.
+
+    A `target` that narrows the cascade to some pages is not followed: all are withheld.
+    """
+    if not may_cascade(name, data):
+        return None
+    try:
+        front_matter, _ = split_front_matter(decode(data))
+    except InvalidRequest:
+        return f"the cascade in {name} cannot be read"
+    for values in cascades(front_matter):
+        markers = find_markers(values, page_markers(values, ""), date_order=date_order)
+        if markers.withheld:
+            return f"by the cascade in {name}, {markers.withheld}"
+        if limits := [*markers.rules, *markers.audiences]:
+            return f"the cascade in {name} limits who may read it ({limits[0]})"
+        if markers.date_error:
+            return f"the cascade in {name} has a date that cannot be read"
+        if markers.starts_later:
+            return f"the cascade in {name} holds it back until {markers.validity['valid_from']}"
+    return None

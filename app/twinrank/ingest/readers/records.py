@@ -7,8 +7,7 @@ from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import suffix_of
 from twinrank.ingest.readers import zendesk
 from twinrank.ingest.readers.base import File, Reading, unreadable
-from twinrank.ingest.readers.columns import Columns
-from twinrank.ingest.readers.fields import document_from
+from twinrank.ingest.readers.fields import Columns, document_from
 from twinrank.text.decoding import decode
 from twinrank.text.json_lines import parse_json, parse_json_lines
 

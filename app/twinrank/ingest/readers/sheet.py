@@ -10,10 +10,9 @@ from typing import Any
 from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
 from twinrank.ingest.readers.base import File, Reading, unclear_access, unreadable
-from twinrank.ingest.readers.cells import typed_column
-from twinrank.ingest.readers.columns import Columns
+from twinrank.ingest.readers.cells import shows_decimal_comma, typed_column
+from twinrank.ingest.readers.fields import Columns
 from twinrank.ingest.readers.markers import kind_of, truth
-from twinrank.ingest.readers.numbers import shows_decimal_comma
 from twinrank.text.sheets import Record, column_key, read_sheet
 
 _KEPT_AS_TEXT = (*RULE_KINDS, "access", "translation_of")

@@ -1,10 +1,13 @@
-"""Documents as the audit compares them."""
+"""Documents as the audit compares them, and the temporary file that holds them meanwhile."""
 
 import math
+import pickle
 import re
+from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import IO, Generic, TypeVar
 
 from twinrank.domain.audit import Excerpt
 from twinrank.domain.documents import Document
@@ -21,6 +24,11 @@ _AUDIENCE_FIELD = re.compile(
 _EXCERPT_CHARACTERS = 400
 ANALYSED_CHARACTERS = 200_000
 """The most at once. A longer article is compared by its start."""
+
+Item = TypeVar("Item")
+
+# Enough for an item and all of its neighbours.
+_CACHED = 64
 
 
 def _shortened(text: str) -> str:
@@ -91,3 +99,27 @@ class Article:
         return named | (
             {"\0allow": set(access.allow)} if access and access.allow is not None else {}
         )
+
+
+class ScratchList(Generic[Item]):
+    """Items in a temporary file, which several lists may share."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._offsets = array("q")
+        self._cached = lru_cache(_CACHED)(self._read)
+
+    def append(self, item: Item) -> None:
+        self._offsets.append(self._file.seek(0, 2))
+        pickle.dump(item, self._file)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, number: int) -> Item:
+        return self._cached(number)
+
+    def _read(self, number: int) -> Item:
+        self._file.seek(self._offsets[number])
+        item: Item = pickle.load(self._file)
+        return item

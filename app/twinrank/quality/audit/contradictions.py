@@ -11,9 +11,8 @@ import numpy as np
 
 from twinrank.domain.audit import Finding
 from twinrank.load import allowance
-from twinrank.quality.audit.articles import Article, Label
+from twinrank.quality.audit.articles import Article, Label, ScratchList
 from twinrank.quality.audit.neighbours import Hashes, Neighbours, hashes_of, likeness_of
-from twinrank.quality.audit.scratch import ScratchList
 from twinrank.text.analysis import term, words
 from twinrank.text.languages import is_stop_word
 from twinrank.text.likeness import likeness

@@ -6,9 +6,8 @@ from typing import IO, NamedTuple
 from scipy.cluster.hierarchy import DisjointSet
 
 from twinrank.domain.audit import Excerpt, Finding
-from twinrank.quality.audit.articles import Article, Label
+from twinrank.quality.audit.articles import Article, Label, ScratchList
 from twinrank.quality.audit.neighbours import Hashes, Neighbours, hashes_of, likeness_of
-from twinrank.quality.audit.scratch import ScratchList
 
 _SHINGLE_WORDS = 3
 _NEAR = 0.65

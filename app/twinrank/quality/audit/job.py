@@ -14,10 +14,9 @@ from twinrank.domain.audit import Audit, AuditRequest, Finding, FindingKind
 from twinrank.domain.trail import TrailQuery
 from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
+from twinrank.quality.audit.article_checks import find_exposure, find_in
 from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import Contradictions
-from twinrank.quality.audit.exposure import find_exposure
-from twinrank.quality.audit.shape import find_in
 from twinrank.search.pipeline import Pipeline
 from twinrank.store import collections, documents, trail
 from twinrank.store.collections import CollectionRecord
