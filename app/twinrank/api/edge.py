@@ -53,10 +53,8 @@ class Edge:
             await self._app(scope, receive, stamped)
         finally:
             # The route's name and not the path, which may hold a document's id.
-            route, seconds = (
-                getattr(scope.get("route"), "name", "none"),
-                time.perf_counter() - start,
-            )
+            route = getattr(scope.get("route"), "name", "none")
+            seconds = time.perf_counter() - start
             self._metrics.count_request(route, status, seconds)
             if log.isEnabledFor(logging.INFO):
                 fields = {

@@ -79,10 +79,11 @@ def _require_control(service: Service, caller: Caller, job_id: str) -> Job:
 async def outcome_of(runner: JobRunner, job: JobRecord, request: Request) -> dict[str, Any]:
     """While earlier jobs have yet to write its documents, it holds no thread and no place."""
     with runner.holding(job):
-        if await run_in_threadpool(runner.must_wait, job):
+        if must_wait := await run_in_threadpool(runner.must_wait, job):
             async with request.state.vacated():
                 pause = _FIRST_PAUSE_SECONDS
-                while allowance().remaining() and await run_in_threadpool(runner.must_wait, job):
+                while must_wait and allowance().remaining() and not runner.is_stopped:
                     await asyncio.sleep(pause)
                     pause = min(1.2 * pause, _LONGEST_PAUSE_SECONDS)
-        return await run_in_threadpool(runner.run_for_caller, job)
+                    must_wait = await run_in_threadpool(runner.must_wait, job)
+        return await run_in_threadpool(runner.run_for_caller, job, must_wait)

@@ -82,9 +82,7 @@ def create_mcp_app(service: Service) -> Starlette:
         """
 
         def run(caller: Caller, request: Request) -> Findings:
-            record = _collection(
-                service, caller, request.headers.get("x-twinrank-collection") or collection
-            )
+            record = _collection(service, request, collection)
             asked = SearchRequest.checked(
                 query=query,
                 queries=queries or [],
@@ -111,9 +109,7 @@ def create_mcp_app(service: Service) -> Starlette:
 
         def run(caller: Caller, request: Request) -> Fetched:
             name, _, passage_id = id.rpartition("/")
-            record = _collection(
-                service, caller, request.headers.get("x-twinrank-collection") or name
-            )
+            record = _collection(service, request, name)
             asked = ReadRequest.checked(
                 passage_id=passage_id, before=2, after=2, **_identity(request)
             )
@@ -146,19 +142,17 @@ def _identity(request: Request) -> dict[str, Any]:
         values: list[Any] = []
         for header in request.headers.getlist(f"x-twinrank-{field}"):
             try:
-                values += (
-                    json.loads(header)
-                    if header.startswith("[")
-                    else map(str.strip, header.split(","))
-                )
+                is_json = header.startswith("[")
+                values += json.loads(header) if is_json else map(str.strip, header.split(","))
             except (ValueError, RecursionError):
                 raise InvalidRequest(f"the X-Twinrank-{field} header is not valid JSON") from None
         audience[field] = [value for value in values if value != ""] or None
     return audience
 
 
-def _collection(service: Service, caller: Caller, name: str | None) -> CollectionRecord:
-    if name:
+def _collection(service: Service, request: Request, name: str | None) -> CollectionRecord:
+    caller: Caller = request.user
+    if name := request.headers.get("x-twinrank-collection") or name:
         caller.require(Action.SEARCH, name)
         return service.collections.record(name)
     reached = [each for each in service.collections.records() if caller.reaches(each.name)]

@@ -66,33 +66,26 @@ def _dify_response(error: TwinrankError, headers: dict[str, str]) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    @app.exception_handler(TwinrankError)
-    async def refused(request: Request, error: TwinrankError) -> Response:
-        return problem_response(request.scope["path"], error)
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        faults = error.errors()
-        if faults[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
-            cure = "the body is not JSON; send a JSON object with Content-Type: application/json"
-            return problem_response(
-                request.scope["path"], InvalidRequest(cure, code="invalid_json")
-            )
-        return problem_response(request.scope["path"], InvalidRequest(describe_faults(faults)))
-
-    @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        code = _CODES.get(error.status_code, "bad_request")
-        is_json = "multipart" not in request.headers.get("content-type", "")
-        detail = _CURES.get(error.status_code, error.detail) if is_json else error.detail
-        response = problem_response(
-            request.scope["path"], error_for(error.status_code, code, detail)
-        )
-        response.headers.update(error.headers or {})
+    async def respond(request: Request, error: Exception) -> Response:
+        response = problem_response(request.scope["path"], _translated(request, error))
+        if isinstance(error, HTTPException):
+            response.headers.update(error.headers or {})
         return response
 
-    @app.exception_handler(Exception)
-    async def failed(request: Request, _error: Exception) -> Response:
-        return problem_response(
-            request.scope["path"], TwinrankError("an unexpected failure; the log has the cause")
-        )
+    for kind in (TwinrankError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _translated(request: Request, error: Exception) -> TwinrankError:
+    if isinstance(error, TwinrankError):
+        return error
+    if isinstance(error, RequestValidationError):
+        if error.errors()[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
+            detail = "the body is not JSON; send a JSON object with Content-Type: application/json"
+            return InvalidRequest(detail, code="invalid_json")
+        return InvalidRequest(describe_faults(error.errors()))
+    if isinstance(error, HTTPException):
+        is_json = "multipart" not in request.headers.get("content-type", "")
+        detail = _CURES.get(error.status_code, error.detail) if is_json else error.detail
+        return error_for(error.status_code, _CODES.get(error.status_code, "bad_request"), detail)
+    return TwinrankError("an unexpected failure; the log has the cause")

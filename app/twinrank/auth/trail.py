@@ -65,18 +65,12 @@ class Trail:
             detail |= private
             # Compaction cannot tell this later, when the passage's text is gone.
             asked = word_runs("\n".join([private["query"], *private["queries"]]))
-            if asked and (
-                quoted := [
-                    each.passage_id
-                    for each in passages
-                    if asked & word_runs(f"{each.title}\n{each.text}")
-                ]
-            ):
+            texts = {p.passage_id: f"{p.title}\n{p.text}" for p in passages} if asked else {}
+            if quoted := [key for key, text in texts.items() if asked & word_runs(text)]:
                 detail["quoted"] = quoted
-        entry = trail.read_entry(
-            caller.actor, action, subject, detail, collection.name, collection.id
-        )
-        self._unwritten.append(entry)
+        entry = {"kind": "search", "actor": caller.actor, "action": action, "subject": subject}
+        place = {"collection": collection.name, "collection_id": collection.id}
+        self._unwritten.append({**entry, **place, "at": datetime.now(UTC), "detail": detail})
 
     def flush(self) -> None:
         """An entry leaves memory only once it is stored, so a failure loses none."""

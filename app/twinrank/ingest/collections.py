@@ -80,15 +80,9 @@ class Collections:
         for field, asked in request:
             stored = getattr(record.settings, field)
             if asked is not None and asked != stored:
-                raise Conflict(
-                    f"{field}: the collection exists with {stored!r}; "
-                    + (
-                        "use PATCH"
-                        if field in CollectionPatch.model_fields
-                        else "use `twinrank reindex`"
-                    ),
-                    code="collection_conflict",
-                )
+                way = "PATCH" if field in CollectionPatch.model_fields else "`twinrank reindex`"
+                detail = f"{field}: the collection exists with {stored!r}; use {way}"
+                raise Conflict(detail, code="collection_conflict")
         return self.describe(record)
 
     def change(self, actor: str, name: str, patch: CollectionPatch) -> Collection:

@@ -15,7 +15,7 @@ from twinrank.domain.sources import Source
 from twinrank.index.indexes import Indexes
 from twinrank.ingest.intake import Intake, ReadFile, Upload
 from twinrank.ingest.manifest import Load
-from twinrank.ingest.readers.base import Reading, unreadable
+from twinrank.ingest.readers.base import Reading
 from twinrank.ingest.sandbox import Sandboxes
 from twinrank.ingest.writes import Writer
 from twinrank.load import allowance
@@ -23,9 +23,10 @@ from twinrank.store import documents, sources
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.jobs import JobRecord
-from twinrank.store.sources import FileState, Origin
+from twinrank.store.sources import Origin
 from twinrank.text.detection import collection_language
 from twinrank.text.fingerprints import Overlap, fingerprint
+from twinrank.text.sizes import check_yield, too_large
 
 _MOST_NAMESAKES = 8
 _SAME_FILE_RESEMBLANCE = 0.5
@@ -64,8 +65,10 @@ class Files:
             taken.add(reads[name].origin)
             if isinstance(reading := reads[name].outcome, Reading):
                 rows, size = rows + len(reading.documents), size + reading.size
-            if rows > limits.FILE_DOCUMENTS or size > limits.FILE_TEXT_BYTES:
-                raise TooLarge("together the files hold more than one may; send fewer at once")
+            try:
+                check_yield(rows, size)
+            except InvalidRequest:
+                raise TooLarge("together the files are too large; send fewer at once") from None
         # All the thinking is done before the write, which every other collection's waits for.
         with self._turns[collection.id]:
             with self._database.read() as connection:
@@ -120,8 +123,8 @@ class Files:
             read = self._read(collection, known, upload, name, origin)
             if isinstance(read.outcome, Reading):
                 with self._database.read() as connection:
-                    held = sources.holdings(connection, collection, origin.source, [origin.file])
-                    stored = documents.load(connection, collection, list(held)).values()
+                    held = sources.ids_in(connection, collection, origin)
+                    stored = documents.load(connection, collection, held).values()
                 new = [*read.outcome.documents, *(each.document for each in read.outcome.withheld)]
                 if _resemblance(new, [each.document for each in stored]) >= _SAME_FILE_RESEMBLANCE:
                     alike.append(read)
@@ -136,8 +139,7 @@ class Files:
         origin: Origin,
     ) -> ReadFile:
         with self._database.read() as connection:
-            states = sources.states(connection, collection, origin.source, [origin.file])
-        own = states.get(origin.file, FileState()).options.updated(upload.options)
+            own = sources.state_of(connection, collection, origin).options.updated(upload.options)
         try:
             of_source = known.get(origin.source, Source(name="")).options_for(origin.file)
         except InvalidRequest as error:
@@ -150,7 +152,7 @@ class Files:
 
     def _parse(self, name: str, data: bytes, options: ReadOptions) -> Reading | InvalidRequest:
         if len(data) > limits.UPLOAD_BYTES:
-            return unreadable("too_large", f"it is too large: over {limits.UPLOAD_BYTES:,} bytes")
+            return too_large(f"over {limits.UPLOAD_BYTES:,} bytes")
         try:
             return self._sandboxes.read(name, data, options)
         except InvalidRequest as error:

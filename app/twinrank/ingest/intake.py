@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from itertools import chain
@@ -26,6 +26,15 @@ from twinrank.text.fingerprints import Overlap, fingerprint
 from twinrank.text.sheets import SHEET_SUFFIXES
 
 _ROW_MARK = re.compile(r"#[0-9a-f]{10}$")
+
+
+class _Likeness(IntEnum):
+    """What a choice of ids holds now, from the worst choice to the best."""
+
+    ANOTHERS = auto()
+    FREE = auto()
+    SAME_TITLE = auto()
+    SAME_TEXT = auto()
 
 
 @dataclass(frozen=True)
@@ -52,8 +61,6 @@ class ReadFile:
 
 
 class Intake:
-    """Gives one upload's documents their ids."""
-
     def __init__(
         self, connection: sa.Connection, collection: CollectionRecord, upload: Upload
     ) -> None:
@@ -61,13 +68,14 @@ class Intake:
         self.reserved: dict[str, Origin] = {}
         """The ids that nothing has yet. An id that is taken changes hands only at the commit."""
         self._superseded = set(upload.superseded | upload.gone)
+        """The source's files that were deleted or changed, and so may lose their ids."""
         self.documents: dict[str, Document] = {}
         self.ruleless: list[str] = []
 
     def take(self, name: str, read: ReadFile) -> LoadedFile:
         upload, reading = self._upload, read.outcome
-        held = sources.holdings(*self._where, read.origin.source, [read.origin.file])
-        owners = sources.origins_of(*self._where, list(held)).values()
+        held = sources.ids_in(*self._where, read.origin)
+        owners = sources.origins_of(*self._where, held).values()
         mirrored = upload.mirrored or any(owner.mirrored for owner in owners)
         origin = read.origin.model_copy(update={"mirrored": mirrored})
         state = FileState(options=upload.options, is_correction=origin.source != upload.source)
@@ -78,9 +86,7 @@ class Intake:
                 raise unreadable(
                     "empty", "it has no documents now; delete it to remove the old ones"
                 )
-            named = named_apart(
-                *self._where, origin, reading, list(held), self._superseded, self.reserved
-            )
+            named = self._assign_ids(origin, reading, held)
             stated = [self._with_stated_rule(each, read) for each in named]
         except InvalidRequest as error:
             outcome = FileOutcome(file=name, documents=[], error=error.detail, code=error.code)
@@ -127,137 +133,105 @@ class Intake:
         try:
             require_overlap(*rules)
             rule = narrowest(*rules)
-            return (
-                document
-                if rule == document.access
-                else document.model_copy(update={"access": rule})
-            )
         except InvalidRequest as error:
             raise unclear_access(error.detail) from None
+        return document if rule == document.access else document.model_copy(update={"access": rule})
 
+    def _assign_ids(self, origin: Origin, reading: Reading, held: Sequence[str]) -> list[Document]:
+        """The file's documents with their final ids. `held` are the ids that the file has now.
 
-class _Likeness(IntEnum):
-    """What a choice of ids holds now, from the worst choice to the best."""
+        A taken id gets a prefix if it was derived from the file name, and is refused if it was stated.
+        """
+        read, reserved = reading.documents, self.reserved
 
-    ANOTHERS = auto()
-    FREE = auto()
-    SAME_TITLE = auto()
-    SAME_TEXT = auto()
+        def owners_of(ids: list[str]) -> dict[str, Origin]:
+            return sources.origins_of(*self._where, ids) | {
+                k: reserved[k] for k in ids if k in reserved
+            }
 
+        stem = origin.file.removesuffix(PurePosixPath(origin.file).suffix)
+        derived = [
+            each for each in read if reading.kind == "authored" and _stem_of(each.id) == stem
+        ]
+        stated = {each.id for each in read} - {each.id for each in derived}
+        self._refuse_taken(origin, owners_of(sorted(stated)))
+        if not derived:
+            return read
 
-def named_apart(
-    connection: sa.Connection,
-    collection: CollectionRecord,
-    origin: Origin,
-    reading: Reading,
-    held: Sequence[str],
-    superseded: Set[str],
-    reserved: Mapping[str, Origin],
-) -> list[Document]:
-    """An id that comes from the file's name is lengthened if it is taken; a stated one is refused.
+        folder = PurePosixPath(origin.source).name
+        tag = hashlib.sha256(origin.source.encode()).hexdigest()[:6]
+        stems = [stem, f"{folder}/{stem}", f"{folder}-{tag}/{origin.file}"]
+        # A file keeps its ids when its source is renamed, or joins another.
+        earlier = {_stem_of(each) for each in held}
+        stems = [*earlier, *stems] if len(earlier) == 1 and stated.isdisjoint(held) else stems
+        choices = [{each + d.id.removeprefix(stem): d for d in derived} for each in stems]
+        possible = list(set(chain.from_iterable(choices)))
+        owners = owners_of(possible)
+        stored = documents.existing(*self._where, possible).keys()
+        here = {_stem_of(key) for key, owner in owners.items() if owner.is_file(origin)} | earlier
+        vacated = {
+            key
+            for key, owner in owners.items()
+            if owner.source == origin.source and owner.file in self._superseded
+        }
 
-    `held` are the ids that the file has now. `superseded` are the source's files that have gone
-    or changed, and so may lose their ids. `reserved` are those that the same upload has taken.
-    """
-    where, read = (connection, collection), reading.documents
+        def likeness(choice: dict[str, Document]) -> _Likeness:
+            taken = {key: choice[key] for key in (owners.keys() | stored) & choice.keys()}
+            return self._likeness(taken, owners, vacated) if taken else _Likeness.FREE
 
-    def owners_of(ids: list[str]) -> dict[str, Origin]:
-        return sources.origins_of(*where, ids) | {k: reserved[k] for k in ids if k in reserved}
+        chosen = next((c for each, c in zip(stems, choices, strict=True) if each in here), None)
+        if chosen is None:
+            best = max(choices, key=likeness)
+            chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
+        renamed = {
+            d.id: d.model_copy(update={"id": key}) for key, d in chosen.items() if key != d.id
+        }
+        return [renamed.get(each.id, each) for each in read]
 
-    stem = origin.file.removesuffix(PurePosixPath(origin.file).suffix)
-    derived = [each for each in read if reading.kind == "authored" and _stem_of(each.id) == stem]
-    stated = {each.id for each in read} - {each.id for each in derived}
-    _refuse_taken(*where, origin, owners_of(sorted(stated)), superseded)
-    if not derived:
-        return read
+    def _refuse_taken(self, origin: Origin, owners: dict[str, Origin]) -> None:
+        """As in the API, a stated id updates its document, unless another source keeps it in step."""
+        exported = self._from_export(owners)
+        # A sheet's ids are often row numbers, which any other sheet has too.
+        is_sheet = suffix_of(origin.file) in SHEET_SUFFIXES
+        for document_id, owner in owners.items():
+            if owner.is_file(origin) or (document_id in exported and not owner.mirrored):
+                continue
+            if owner.source == origin.source and owner.file in self._superseded:
+                continue
+            if owner.source == origin.source or owner.mirrored or is_sheet:
+                raise InvalidRequest(
+                    f"the id {document_id!r} belongs to {owner.file} of the source {owner.source}; "
+                    "change it, or load this in that file's place",
+                    code="id_taken",
+                )
 
-    folder = PurePosixPath(origin.source).name
-    tag = hashlib.sha256(origin.source.encode()).hexdigest()[:6]
-    stems = [stem, f"{folder}/{stem}", f"{folder}-{tag}/{origin.file}"]
-    # A file keeps its ids when its source is renamed, or joins another.
-    earlier = {_stem_of(each) for each in held}
-    stems = [*earlier, *stems] if len(earlier) == 1 and stated.isdisjoint(held) else stems
-    choices = [{each + d.id.removeprefix(stem): d for d in derived} for each in stems]
-    possible = list(set(chain.from_iterable(choices)))
-    owners = owners_of(possible)
-    stored = documents.existing(*where, possible).keys()
-    here = {_stem_of(key) for key, owner in owners.items() if owner.is_file(origin)} | earlier
-    vacated = {
-        key
-        for key, owner in owners.items()
-        if owner.source == origin.source and owner.file in superseded
-    }
+    def _from_export(self, owners: dict[str, Origin]) -> set[str]:
+        known = statements.find(*self._where, owners)
+        return {
+            key
+            for key, owner in owners.items()
+            if (known[key].kind == "export" if key in known else suffix_of(owner.file) == ".jsonl")
+        }
 
-    def likeness(choice: dict[str, Document]) -> _Likeness:
-        taken = {key: choice[key] for key in (owners.keys() | stored) & choice.keys()}
-        return _likeness(*where, taken, owners, vacated) if taken else _Likeness.FREE
-
-    chosen = next((c for each, c in zip(stems, choices, strict=True) if each in here), None)
-    if chosen is None:
-        best = max(choices, key=likeness)
-        chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
-    renamed = {d.id: d.model_copy(update={"id": key}) for key, d in chosen.items() if key != d.id}
-    return [renamed.get(each.id, each) for each in read]
+    def _likeness(
+        self, new: dict[str, Document], owners: dict[str, Origin], vacated: Set[str]
+    ) -> _Likeness:
+        """Whether the stored documents with these ids are this file's, loaded in some other way."""
+        exported = self._from_export({k: owners[k] for k in new if k in owners})
+        best = _Likeness.ANOTHERS
+        if not all(key in exported or key in vacated or key not in owners for key in new):
+            return best
+        for key, stored in documents.load(*self._where, list(new)).items():
+            old = stored.document
+            overlap = Overlap.of(fingerprint(new[key].text), fingerprint(old.text))
+            if overlap.is_copy or (key in exported and overlap.may_be_version):
+                return _Likeness.SAME_TEXT
+            # A title that only repeats a bare name, such as `index`, could be any folder's.
+            is_telling = old.title != key or old.is_restricted
+            if key in exported and old.title == new[key].title and is_telling:
+                best = _Likeness.SAME_TITLE
+        return best
 
 
 def _stem_of(document_id: str) -> str:
     return _ROW_MARK.sub("", document_id)
-
-
-def _refuse_taken(
-    connection: sa.Connection,
-    collection: CollectionRecord,
-    origin: Origin,
-    owners: dict[str, Origin],
-    superseded: Set[str],
-) -> None:
-    """As in the API, a stated id updates its document, unless another source keeps it in step."""
-    exported = _from_export(connection, collection, owners)
-    # A sheet's ids are often row numbers, which any other sheet has too.
-    is_sheet = suffix_of(origin.file) in SHEET_SUFFIXES
-    for document_id, owner in owners.items():
-        if owner.is_file(origin) or (document_id in exported and not owner.mirrored):
-            continue
-        if owner.source == origin.source and owner.file in superseded:
-            continue
-        if owner.source == origin.source or owner.mirrored or is_sheet:
-            raise InvalidRequest(
-                f"the id {document_id!r} belongs to {owner.file} of the source {owner.source}; "
-                "change it, or load this in that file's place",
-                code="id_taken",
-            )
-
-
-def _from_export(
-    connection: sa.Connection, collection: CollectionRecord, owners: dict[str, Origin]
-) -> set[str]:
-    known = statements.find(connection, collection, owners)
-    return {
-        key
-        for key, owner in owners.items()
-        if (known[key].kind == "export" if key in known else suffix_of(owner.file) == ".jsonl")
-    }
-
-
-def _likeness(
-    connection: sa.Connection,
-    collection: CollectionRecord,
-    new: dict[str, Document],
-    owners: dict[str, Origin],
-    vacated: Set[str],
-) -> _Likeness:
-    """Whether the stored documents with these ids are this file's, loaded in some other way."""
-    exported = _from_export(connection, collection, {k: owners[k] for k in new if k in owners})
-    best = _Likeness.ANOTHERS
-    if not all(key in exported or key in vacated or key not in owners for key in new):
-        return best
-    for key, stored in documents.load(connection, collection, list(new)).items():
-        old = stored.document
-        overlap = Overlap.of(fingerprint(new[key].text), fingerprint(old.text))
-        if overlap.is_copy or (key in exported and overlap.may_be_version):
-            return _Likeness.SAME_TEXT
-        # A title that only repeats a bare name, such as `index`, could be any folder's.
-        is_telling = old.title != key or old.is_restricted
-        if key in exported and old.title == new[key].title and is_telling:
-            best = _Likeness.SAME_TITLE
-    return best

@@ -7,7 +7,7 @@ from twinrank.ingest.manifest import LoadContext, LoadedFile, Withholding
 from twinrank.ingest.moves import NewText, remove_moved
 from twinrank.ingest.writes import Writer
 from twinrank.store import documents, sources, statements
-from twinrank.store.sources import FileState, Origin
+from twinrank.store.sources import FileState
 
 
 class LoadEnd:
@@ -50,11 +50,8 @@ class LoadEnd:
             sources.save(*self._where, origin.source, {origin.file: state})
         return list(map(self._context.outcome_of, self._load.files))
 
-    def _held_by(self, origin: Origin) -> list[str]:
-        return list(sources.holdings(*self._where, origin.source, [origin.file]))
-
     def _dropped(self, file: LoadedFile) -> list[str]:
-        ids = set() if file.is_partial else set(self._held_by(file.origin))
+        ids = set() if file.is_partial else set(sources.ids_in(*self._where, file.origin))
         if file.kind == "help_desk":
             owners = sources.origins_of(*self._where, list(file.withheld))
             foreign = {
@@ -69,7 +66,7 @@ class LoadEnd:
 
     def _keep_old_version(self, file: LoadedFile) -> FileState:
         state = self._context.before[file.origin].model_copy(update={"digest": None}, deep=True)
-        old = documents.load(*self._where, self._held_by(file.origin))
+        old = documents.load(*self._where, sources.ids_in(*self._where, file.origin))
         changes = []
         for key, stored in old.items():
             current = stored.document.access or Access()

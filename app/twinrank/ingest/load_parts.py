@@ -183,15 +183,13 @@ class LoadPart:
                 yield NewText(self._files[key].origin, key, fingerprint(document.text), rule)
 
     def _note_replacements(self) -> None:
-        for key in self._waiting:
+        for key, waiting in self._waiting.items():
             file = self._files[key]
-            if self._context.before[file.origin].is_correction and not file.state.is_correction:
+            is_changed = key not in self._stored or self._stored[key].text != waiting.document.text
+            was_corrected = self._context.before[file.origin].is_correction
+            if is_changed and was_corrected and not file.state.is_correction:
                 detail = f"an upload had corrected it, and it is now as in {file.origin.file}"
-                if (
-                    key not in self._stored
-                    or self._stored[key].text != self._waiting[key].document.text
-                ):
-                    self._notes.add(file.origin, "replaced", key, detail)
+                self._notes.add(file.origin, "replaced", key, detail)
         owners = sources.origins_of(*self._where, list(self._stored))
         for key, old in self._stored.items():
             file, new, owner = self._files[key], self._waiting[key].document, owners.get(key)

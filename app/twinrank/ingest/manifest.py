@@ -86,12 +86,7 @@ class LoadContext:
         self.withheld: set[str] = set()
         self.dropped: list[tuple[str, LoadedFile]] | None = None
         """The documents that are still to be removed, once that is known."""
-        self.before = {
-            origin: sources.states(connection, collection, origin.source, [origin.file]).get(
-                origin.file, FileState()
-            )
-            for origin in self.ids
-        }
+        self.before = {file: sources.state_of(connection, collection, file) for file in self.ids}
         self._left_behind: dict[str, bool] | None = None
 
     def left_behind(self, writer: Writer) -> dict[str, bool]:
@@ -102,9 +97,7 @@ class LoadContext:
             held = sources.holdings(*writer.where, load.source, load.superseded | load.gone)
             left = {key: each.file in load.gone for key, each in held.items()}
             for origin in (file.origin for file in load.files if not file.outcome.error):
-                left |= dict.fromkeys(
-                    sources.holdings(*writer.where, origin.source, [origin.file]), True
-                )
+                left |= dict.fromkeys(sources.ids_in(*writer.where, origin), True)
             self._left_behind = {key: gone for key, gone in left.items() if key not in self.files}
         return self._left_behind
 
@@ -137,11 +130,8 @@ class Withholding:
         for folder in PurePosixPath(file).parents if self._folders else ():
             if reason := self._folders.get((source, folder)):
                 return reason
-        if (
-            original
-            and PurePosixPath(file).suffix in _PAGES
-            and self._is_withheld(source, original)
-        ):
+        is_page = PurePosixPath(file).suffix in _PAGES
+        if original and is_page and self._is_withheld(source, original):
             return f"it is a translation of {original}, which is not for readers"
         return None
 

@@ -81,18 +81,15 @@ class Mirror:
 
 def _gap_in_export(listed: Mapping[str, FileState]) -> str | None:
     """The pages of one export are the files whose names differ only in a number."""
+    pages_by_name = {name: state.export for name, state in listed.items() if state.export}
+    # If some page has no number, all pages are taken to be one export.
+    is_numbered = all(_PAGE_NUMBER.search(n) and _PAGE_NUMBER.sub("", n) for n in pages_by_name)
     exports = defaultdict(list)
     numbers: dict[str, set[int]] = defaultdict(set)
-    for name, state in listed.items():
-        if state.export:
-            series = _PAGE_NUMBER.sub("", name) if _PAGE_NUMBER.search(name) else ""
-            exports[series].append(state.export)
-            numbers[series].update(map(int, _PAGE_NUMBER.findall(name)))
-    if "" in exports:  # Some pages have no number, so there is no telling what belongs together.
-        exports, numbers = (
-            defaultdict(list, {"": [page for pages in exports.values() for page in pages]}),
-            defaultdict(set),
-        )
+    for name, page in pages_by_name.items():
+        series = _PAGE_NUMBER.sub("", name) if is_numbered else ""
+        exports[series].append(page)
+        numbers[series].update(map(int, _PAGE_NUMBER.findall(name) if is_numbered else ()))
     for series, pages in exports.items():
         seen, total = sum(page["articles"] for page in pages), max(page["total"] for page in pages)
         if all(page["more"] for page in pages):

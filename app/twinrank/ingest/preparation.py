@@ -30,11 +30,9 @@ class Preparer:
     def chunk(self, document: Document, earlier: Chunked | None = None) -> Chunked:
         """`earlier` is a version that this generation cut, which may spare cutting it again."""
         generation = self._generation
-        if earlier and (earlier.document.title, earlier.document.text) == (
-            document.title,
-            document.text,
-        ):
-            same = declared_language(document) == declared_language(earlier.document)
+        old = earlier.document if earlier else None
+        if earlier and old and (old.title, old.text) == (document.title, document.text):
+            same = declared_language(document) == declared_language(old)
             language = earlier.language if same else language_of(document, generation.language)
             return replace(earlier, document=document, language=language)
         tokenizer = self._models.tokenizer(generation.name, generation.revision)

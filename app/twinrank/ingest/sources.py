@@ -143,10 +143,10 @@ def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool
             return rule.rebased(earlier[key].rule, later[key].rule)
         return rule.narrowed_by(rules[held[key].file])
 
-    changed = [key for key, each in held.items() if followed(key, each.rule) != each.rule]
-    for some in slices(changed, _DOCUMENTS_AT_ONCE):
+    changed = {k: rule for k, each in held.items() if (rule := followed(k, each.rule)) != each.rule}
+    for some in slices(list(changed), _DOCUMENTS_AT_ONCE):
         stored = documents.load(*where, some)
-        writer.set_rules((stored[key], followed(key, held[key].rule)) for key in some)
+        writer.set_rules((stored[key], changed[key]) for key in some)
     for name in rules:
         hidden = states[name].hidden_rules
         states[name].hidden_rules = {
@@ -154,7 +154,7 @@ def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool
         }
     statements.save(*where, later)
     sources.save(*where, after.name, {name: states[name] for name in rules})
-    return [note for key in changed for note in _notes_on(key, followed(key, held[key].rule))]
+    return [note for key, rule in changed.items() for note in _notes_on(key, rule)]
 
 
 def _notes_on(key: str, rule: Access) -> Iterator[Note]:

@@ -161,11 +161,9 @@ class UpsertJob:
                 self._prepare(job, part, partial(_report_part, report, number, len(parts)), True)
             report = partial(_report_part, report, len(parts), len(parts))
         commit = Commit(job, load)
+        adds_text = not load or load.adds_text
         for part in parts:
-            with self._writing(job, part, report, adds_text=not load or load.adds_text) as (
-                writer,
-                prepared,
-            ):
+            with self._writing(job, part, report, adds_text=adds_text) as (writer, prepared):
                 commit.store(writer, part, prepared)
                 is_done = part is parts[-1] and commit.end(writer)
         while not is_done:

@@ -106,15 +106,20 @@ class JobRunner:
         finally:
             self._leases.remove(job.lease)
 
-    def must_wait(self, job: JobRecord) -> bool:
-        """Whether an earlier job has yet to write one of its documents, and is going to."""
-        return not self._work.is_stopped and self._follows_another(job)
+    @property
+    def is_stopped(self) -> bool:
+        return self._work.is_stopped
 
-    def run_for_caller(self, job: JobRecord) -> dict[str, Any]:
+    def must_wait(self, job: JobRecord) -> bool:
+        """Whether an earlier job has yet to write one of its documents. Once false, it stays so."""
+        with self._database.read() as connection:
+            return bool(connection.scalar(sa.select(jobs.waits_for_earlier(job.id))))
+
+    def run_for_caller(self, job: JobRecord, may_have_to_wait: bool = True) -> dict[str, Any]:
         """Run a job in this thread. The caller gets the outcome, so no record of it is kept."""
         try:
             with self.holding(job):
-                while self._follows_another(job):
+                while may_have_to_wait and self.must_wait(job):
                     if self._work.is_stopped:
                         raise stopping()
                     allowance().sleep(_WAIT_SECONDS)
@@ -137,10 +142,6 @@ class JobRunner:
             for thread in list(kind.threads.values()):
                 thread.join()
         self._heartbeat.close()
-
-    def _follows_another(self, job: JobRecord) -> bool:
-        with self._database.read() as connection:
-            return bool(connection.scalar(sa.select(jobs.waits_for_earlier(job.id))))
 
     def _interrupt(self, job: JobRecord) -> None:
         """A runner in another process finds out at its next report."""

@@ -28,11 +28,8 @@ def restoring(
     config_dir: Path, files: Mapping[str, bytes], *, replace: bool
 ) -> Iterator[RestoredProfiles]:
     """Refuses before the block if the files cannot go in, and puts them in once it has ended."""
-    folder, present, outcome = (
-        config_dir / "profiles",
-        profile_files(config_dir),
-        RestoredProfiles(),
-    )
+    folder, present = config_dir / "profiles", profile_files(config_dir)
+    outcome = RestoredProfiles()
     for name, content in files.items():
         if not re.fullmatch(r"[^./\\][^/\\]*", name):
             raise InvalidRequest(

@@ -15,6 +15,7 @@ from twinrank.domain.passages import Passage
 from twinrank.store import collections, trail, vectors
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices, slices_by_size
+from twinrank.store.rows import insert_rows, select_rows
 from twinrank.store.schema import changes, documents, passages
 
 _PAGE_PASSAGES = 2048
@@ -50,28 +51,19 @@ def _document(row: Any, text: str) -> Document:
 def load(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> dict[str, Stored]:
+    pieces = defaultdict(list)
+    for piece in select_rows(connection, collection, passages.c.document_id, dict.fromkeys(ids)):
+        pieces[piece.document_id].append(piece)
     stored = {}
-    for some in slices(ids):
-        pieces = defaultdict(list)
-        for piece in connection.execute(
-            sa.select(passages).where(
-                passages.c.collection_id == collection.id, passages.c.document_id.in_(some)
-            )
-        ):
-            pieces[piece.document_id].append(piece)
-        for row in connection.execute(
-            sa.select(documents).where(
-                documents.c.collection_id == collection.id, documents.c.id.in_(some)
-            )
-        ):
-            own = sorted(pieces[row.id], key=lambda piece: piece.row)
-            stored[row.id] = Stored(
-                _document(row, row.text),
-                [Passage(p.id, p.start, p.end, tuple(p.section), p.context) for p in own],
-                [piece.text_hash for piece in own],
-                row.language,
-                row.first_row,
-            )
+    for row in select_rows(connection, collection, documents.c.id, ids):
+        own = sorted(pieces[row.id], key=lambda piece: piece.row)
+        stored[row.id] = Stored(
+            _document(row, row.text),
+            [Passage(p.id, p.start, p.end, tuple(p.section), p.context) for p in own],
+            [piece.text_hash for piece in own],
+            row.language,
+            row.first_row,
+        )
     return stored
 
 
@@ -79,11 +71,10 @@ def pages(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> Iterator[list[Stored]]:
     """Those of the documents that exist, a bounded number of passages at a time."""
-    ours = sa.select(documents.c.id, documents.c.passages).where(
-        documents.c.collection_id == collection.id
-    )
+    columns = documents.c.id, documents.c.passages
     for some in slices(ids):
-        counts = dict(connection.execute(ours.where(documents.c.id.in_(some))).all())
+        rows = select_rows(connection, collection, documents.c.id, some, *columns)
+        counts = {row.id: row.passages for row in rows}
         sizes = ((key, counts[key]) for key in some if key in counts)
         for page in slices_by_size(sizes, _PAGE_PASSAGES, _PAGE_PASSAGES):
             yield list(load(connection, collection, page).values())
@@ -102,8 +93,7 @@ def passage_text(
     connection: sa.Connection, collection: CollectionRecord, passage_id: str
 ) -> tuple[str, str] | None:
     """Its document's id, and its text. For callers who may read every document."""
-    this = passages.c.collection_id == collection.id, passages.c.id == passage_id
-    for row in connection.execute(sa.select(passages).where(*this)).all():
+    for row in list(select_rows(connection, collection, passages.c.id, [passage_id])):
         text = load(connection, collection, [row.document_id])[row.document_id].document.text
         return row.document_id, text[row.start : row.end]
     return None
@@ -113,14 +103,8 @@ def existing(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> dict[str, Access | None]:
     """Those of the documents that are stored, each with its rule."""
-    select = sa.select(documents.c.id, documents.c.fields).where(
-        documents.c.collection_id == collection.id
-    )
-    rows = (
-        row
-        for some in slices(ids)
-        for row in connection.execute(select.where(documents.c.id.in_(some)))
-    )
+    columns = documents.c.id, documents.c.fields
+    rows = select_rows(connection, collection, documents.c.id, ids, *columns)
     return {row.id: _document(row, "").access for row in rows}
 
 
@@ -173,11 +157,8 @@ def revised(connection: sa.Connection, collection: CollectionRecord) -> set[str]
 def existing_passages(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> set[str]:
-    ours = sa.select(passages.c.id).where(passages.c.collection_id == collection.id)
     return {
-        found
-        for some in slices(ids)
-        for found in connection.scalars(ours.where(passages.c.id.in_(some)))
+        row.id for row in select_rows(connection, collection, passages.c.id, ids, passages.c.id)
     }
 
 
@@ -219,9 +200,8 @@ def put(
                 vars(passage) | {"row": row, "document_id": document.id, "text_hash": text_hash}
             )
             row += 1
-    connection.execute(documents.insert().values(collection_id=collection.id), document_rows)
-    if passage_rows:
-        connection.execute(passages.insert().values(collection_id=collection.id), passage_rows)
+    insert_rows(connection, collection, documents, document_rows)
+    insert_rows(connection, collection, passages, passage_rows)
     if revises:
         _revised(connection, collection, retired)
 
@@ -268,11 +248,9 @@ def _remove(
         logged.update(
             connection.scalars(erase(changes, "document_id").returning(changes.c.document_id))
         )
-    connection.execute(
-        changes.insert().values(collection_id=collection.id),
-        [
-            {"document_id": each, "sequence": n, "revised": each in logged}
-            for n, each in enumerate(ids, start=head + 1)
-        ],
-    )
+    entries = [
+        {"document_id": each, "sequence": n, "revised": each in logged}
+        for n, each in enumerate(ids, start=head + 1)
+    ]
+    insert_rows(connection, collection, changes, entries)
     return retired

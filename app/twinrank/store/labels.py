@@ -11,6 +11,7 @@ from twinrank.domain.evaluation import LabelledQuestion
 from twinrank.domain.labels import FeedbackRequest
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
+from twinrank.store.rows import insert_rows
 from twinrank.store.schema import feedback, labels
 
 
@@ -39,11 +40,10 @@ def put(
     name: str,
     added: Sequence[LabelledQuestion],
 ) -> None:
-    rows = {each.id: {"id": each.id, "question": each.model_dump(mode="json")} for each in added}
-    remove(connection, collection, name, list(rows))
-    if rows:
-        insert = labels.insert().values(collection_id=collection.id, set_name=name)
-        connection.execute(insert, list(rows.values()))
+    by_id = {each.id: each.model_dump(mode="json") for each in added}
+    remove(connection, collection, name, list(by_id))
+    rows = [{"set_name": name, "id": key, "question": each} for key, each in by_id.items()]
+    insert_rows(connection, collection, labels, rows)
 
 
 def remove(
@@ -63,13 +63,8 @@ def offer(
     keep: int,
 ) -> None:
     """Only the latest `keep` are kept."""
-    entry = {
-        "id": uuid.uuid4().hex,
-        "at": datetime.now(UTC),
-        "actor": actor,
-        "offer": request.model_dump(),
-    }
-    connection.execute(feedback.insert().values(collection_id=collection.id, **entry))
+    entry = {"id": uuid.uuid4().hex, "at": datetime.now(UTC), "offer": request.model_dump()}
+    connection.execute(feedback.insert().values(collection_id=collection.id, actor=actor, **entry))
     ours = feedback.c.collection_id == collection.id
     oldest = (
         sa.select(feedback.c.at).where(ours).order_by(feedback.c.at.desc()).offset(keep).limit(1)

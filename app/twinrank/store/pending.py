@@ -14,6 +14,7 @@ from twinrank.domain.documents import Document, DocumentPatch
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.store.jobs import JobRecord
+from twinrank.store.rows import delete_rows
 from twinrank.store.schema import pending_documents as pending
 
 _ROWS_AT_ONCE = 200
@@ -29,10 +30,6 @@ class Pending:
         for patch in self.amendments:
             document = patch.apply(document)
         return document
-
-
-def _of_document(collection: CollectionRecord, document_id: str) -> sa.ColumnElement[bool]:
-    return sa.and_(pending.c.collection_id == collection.id, pending.c.document_id == document_id)
 
 
 def _read(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Pending]:
@@ -104,7 +101,7 @@ def of_documents(
 def amend(
     connection: sa.Connection, collection: CollectionRecord, document_id: str, patch: DocumentPatch
 ) -> None:
-    this = _of_document(collection, document_id)
+    this = sa.and_(pending.c.collection_id == collection.id, pending.c.document_id == document_id)
     amendment = _amendment(patch)
     for row in connection.execute(
         sa.select(pending.c.job_id, pending.c.amendments).where(this)
@@ -115,6 +112,4 @@ def amend(
 
 def withdraw(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> int:
     """Returns how many upserts of the documents were waiting."""
-    ours = pending.delete().where(pending.c.collection_id == collection.id)
-    deletes = (ours.where(pending.c.document_id.in_(some)) for some in slices(ids))
-    return sum(connection.execute(each).rowcount for each in deletes)
+    return delete_rows(connection, collection, pending.c.document_id, ids)

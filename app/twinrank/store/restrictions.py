@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from twinrank.domain.access import Access
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import slices
+from twinrank.store.rows import delete_rows, insert_rows, select_rows
 from twinrank.store.schema import restrictions, shingles
 
 _INDEXED_HASHES = 8
@@ -36,11 +36,8 @@ def _keys(fingerprint: Sequence[int]) -> list[int]:
 
 
 def any_in(connection: sa.Connection, collection: CollectionRecord) -> bool:
-    return bool(
-        connection.scalar(
-            sa.select(sa.exists().where(restrictions.c.collection_id == collection.id))
-        )
-    )
+    ours = sa.exists().where(restrictions.c.collection_id == collection.id)
+    return bool(connection.scalar(sa.select(ours)))
 
 
 def find(
@@ -49,28 +46,15 @@ def find(
     values: Collection[str],
     by: Literal["document_id", "base_name", "translation_of"] = "document_id",
 ) -> dict[str, Restriction]:
-    select = sa.select(restrictions.c.restriction).where(
-        restrictions.c.collection_id == collection.id, restrictions.c.restriction.is_not(None)
-    )
-    found = (
-        Restriction.model_validate(each)
-        for some in slices(list(values))
-        for each in connection.scalars(select.where(restrictions.c[by].in_(some)))
-    )
-    return {each.document_id: each for each in found}
+    rows = select_rows(connection, collection, restrictions.c[by], values)
+    return {r.document_id: Restriction.model_validate(r.restriction) for r in rows if r.restriction}
 
 
 def _holders(
     connection: sa.Connection, collection: CollectionRecord, hashes: Iterable[int]
 ) -> dict[int, str]:
-    select = sa.select(shingles.c.hash, shingles.c.document_id).where(
-        shingles.c.collection_id == collection.id
-    )
-    return {
-        row.hash: row.document_id
-        for some in slices(list(set(hashes)))
-        for row in connection.execute(select.where(shingles.c.hash.in_(some)))
-    }
+    rows = select_rows(connection, collection, shingles.c.hash, set(hashes))
+    return {row.hash: row.document_id for row in rows}
 
 
 def candidates(
@@ -90,10 +74,8 @@ def save(
     if not (kept := [each for each in changed if each.fingerprints]):
         return
     columns = {"document_id", "base_name", "translation_of"}
-    connection.execute(
-        restrictions.insert().values(collection_id=collection.id),
-        [each.model_dump(include=columns) | {"restriction": each.model_dump()} for each in kept],
-    )
+    rows = [each.model_dump(include=columns) | {"restriction": each.model_dump()} for each in kept]
+    insert_rows(connection, collection, restrictions, rows)
     # A hash has one holder, so a phrase that every article shares cannot make lookups slow.
     versions = [
         (each.document_id, _keys(version)) for each in kept for version in each.fingerprints
@@ -103,18 +85,13 @@ def save(
     for document_id, keys in versions:
         free = [k for k in keys if k not in taken and claimed.get(k, document_id) == document_id]
         claimed |= dict.fromkeys(free[: 1 + _INDEXED_HASHES], document_id)
-    if claimed:
-        connection.execute(
-            shingles.insert().values(collection_id=collection.id),
-            [{"hash": key, "document_id": holder} for key, holder in claimed.items()],
-        )
+    rows = [{"hash": key, "document_id": holder} for key, holder in claimed.items()]
+    insert_rows(connection, collection, shingles, rows)
 
 
 def forget(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
-    for some in slices(ids):
-        for table in (restrictions, shingles):
-            ours = table.c.collection_id == collection.id
-            connection.execute(table.delete().where(ours, table.c.document_id.in_(some)))
+    for table in (restrictions, shingles):
+        delete_rows(connection, collection, table.c.document_id, ids)
 
 
 def without_fingerprint(

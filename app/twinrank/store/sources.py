@@ -13,6 +13,7 @@ from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
+from twinrank.store.rows import delete_rows, insert_rows, select_rows
 from twinrank.store.schema import documents, files, origins, sources, statements
 
 
@@ -51,35 +52,29 @@ def every(connection: sa.Connection, collection: CollectionRecord) -> dict[str, 
 
 
 def put(connection: sa.Connection, collection: CollectionRecord, source: Source) -> None:
-    ours = sources.c.collection_id == collection.id
-    connection.execute(sources.delete().where(ours, sources.c.name == source.name))
-    connection.execute(sources.insert().values(collection_id=collection.id, **source.model_dump()))
+    delete_rows(connection, collection, sources.c.name, [source.name])
+    insert_rows(connection, collection, sources, [source.model_dump()])
 
 
 def remove(connection: sa.Connection, collection: CollectionRecord, name: str) -> None:
     """With its files, and its hold on their ids."""
-    for table, column in ((sources, "name"), (files, "source"), (origins, "source")):
-        ours = table.c.collection_id == collection.id
-        connection.execute(table.delete().where(ours, table.c[column] == name))
+    for key in (sources.c.name, files.c.source, origins.c.source):
+        delete_rows(connection, collection, key, [name])
 
 
 def origins_of(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> dict[str, Origin]:
-    ours = sa.select(origins).where(origins.c.collection_id == collection.id)
-    return {
-        row.document_id: Origin.model_validate(row, from_attributes=True)
-        for some in slices(ids)
-        for row in connection.execute(ours.where(origins.c.document_id.in_(some)))
-    }
+    rows = select_rows(connection, collection, origins.c.document_id, ids)
+    return {row.document_id: Origin.model_validate(row, from_attributes=True) for row in rows}
 
 
 def claim(
     connection: sa.Connection, collection: CollectionRecord, by_id: Mapping[str, Origin]
 ) -> None:
     release(connection, collection, list(by_id))
-    if rows := [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]:
-        connection.execute(origins.insert().values(collection_id=collection.id), rows)
+    rows = [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]
+    insert_rows(connection, collection, origins, rows)
 
 
 def reserve(
@@ -95,9 +90,7 @@ def reserve(
 
 
 def release(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
-    for some in slices(ids):
-        ours = origins.c.collection_id == collection.id
-        connection.execute(origins.delete().where(ours, origins.c.document_id.in_(some)))
+    delete_rows(connection, collection, origins.c.document_id, ids)
 
 
 def _stored_from(collection: CollectionRecord, source: str) -> sa.Select[Any]:
@@ -130,6 +123,11 @@ def holdings(
         for part in ([select] if names is None else parts)
         for row in connection.execute(part)
     }
+
+
+def ids_in(connection: sa.Connection, collection: CollectionRecord, file: Origin) -> list[str]:
+    """The ids of the stored documents that came from one file."""
+    return list(holdings(connection, collection, file.source, [file.file]))
 
 
 def rules_below(
@@ -175,6 +173,10 @@ def states(
     select = sa.select(files).where(_of(collection, source))
     rows = connection.execute(select if names is None else select.where(files.c.name.in_(names)))
     return {row.name: FileState.model_validate(row.state) for row in rows}
+
+
+def state_of(connection: sa.Connection, collection: CollectionRecord, file: Origin) -> FileState:
+    return states(connection, collection, file.source, [file.file]).get(file.file, FileState())
 
 
 def section_states(

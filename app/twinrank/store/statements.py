@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from twinrank.domain.statements import Statement
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import slices
+from twinrank.store.rows import delete_rows, insert_rows, select_rows
 from twinrank.store.schema import statements
 
 
@@ -17,12 +17,8 @@ def find(
     values: Collection[str],
     by: Literal["document_id", "translation_of"] = "document_id",
 ) -> dict[str, Statement]:
-    select = sa.select(statements).where(statements.c.collection_id == collection.id)
-    return {
-        row.document_id: Statement.model_validate(row.statement)
-        for some in slices(list(values))
-        for row in connection.execute(select.where(statements.c[by].in_(some)))
-    }
+    rows = select_rows(connection, collection, statements.c[by], values)
+    return {row.document_id: Statement.model_validate(row.statement) for row in rows}
 
 
 def save(
@@ -33,11 +29,8 @@ def save(
         {"document_id": key, "translation_of": each.translation_of, "statement": each.model_dump()}
         for key, each in by_id.items()
     ]
-    if rows:
-        connection.execute(statements.insert().values(collection_id=collection.id), rows)
+    insert_rows(connection, collection, statements, rows)
 
 
 def forget(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
-    ours = statements.delete().where(statements.c.collection_id == collection.id)
-    for some in slices(ids):
-        connection.execute(ours.where(statements.c.document_id.in_(some)))
+    delete_rows(connection, collection, statements.c.document_id, ids)

@@ -33,20 +33,6 @@ def record(
     connection.execute(_INSERT, entry | place)
 
 
-def read_entry(
-    actor: str, action: str, subject: str, detail: dict[str, Any], name: str, collection_id: str
-) -> dict[str, Any]:
-    """The entry of a search or a passage read that is served now, for `record_reads`."""
-    entry = {
-        "actor": actor,
-        "kind": "search",
-        "action": action,
-        "subject": subject,
-        "detail": detail,
-    }
-    return entry | {"at": datetime.now(UTC), "collection": name, "collection_id": collection_id}
-
-
 def record_reads(connection: sa.Connection, entries: Sequence[dict[str, Any]]) -> None:
     connection.execute(trail.insert(), entries)
 

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
+from twinrank.text.sizes import too_large
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
@@ -20,8 +21,7 @@ def check_package(data: bytes) -> None:
     except zipfile.BadZipFile:
         raise InvalidRequest("it is damaged, or not what its name says", code="damaged") from None
     if unpacked > limits.UNPACKED_BYTES:
-        cause = f"it is too large: over {limits.UNPACKED_BYTES // limits.MIB} MiB once unpacked"
-        raise InvalidRequest(cause, code="too_large")
+        raise too_large(f"over {limits.UNPACKED_BYTES // limits.MIB} MiB once unpacked")
 
 
 def xml_attribute(element: ElementTree.Element, name: str) -> str | None:

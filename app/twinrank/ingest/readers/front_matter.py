@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from datetime import date, time
 from itertools import chain
 from typing import Any
 
@@ -183,7 +182,9 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
         if syntax == "toml":
             if _DEEP_KEY.search(source):
                 raise ValueError("a key has too many dots")
-            values = json.loads(json.dumps(tomllib.loads(source), default=_iso_text))
+            values = json.loads(
+                json.dumps(tomllib.loads(source), default=lambda date: date.isoformat())
+            )
         elif syntax == "json":
             values = parse_json(source if source.lstrip().startswith("{") else f"{{{source}}}")
         else:
@@ -197,10 +198,6 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
     if not isinstance(values, dict):
         raise unclear_access("the front matter is not a list of `name: value` lines")
     return values
-
-
-def _iso_text(moment: date | time) -> str:
-    return moment.isoformat()
 
 
 def _invalid(syntax: str, error: Exception) -> InvalidRequest:

@@ -18,11 +18,7 @@ def paging(page: dict[str, Any]) -> dict[str, int]:
     more = page.get("next_page") or (page.get("meta") or {}).get("has_more")
     if not (total := _written(page.get("count") or 0)).isdecimal():
         raise unreadable("damaged", f"its count, {total[:20]}, is not a number; export it again")
-    return {
-        "articles": len(page["articles"]),
-        "total": int(total),
-        "more": bool(more),
-    }
+    return {"articles": len(page["articles"]), "total": int(total), "more": bool(more)}
 
 
 def add_article(article: dict[str, Any], reading: Reading) -> None:
@@ -65,11 +61,8 @@ def _access(article: dict[str, Any]) -> dict[str, list[str]]:
     if not isinstance(several, list):
         raise unclear_access("user_segment_ids is not a list")
     segments = [each for each in (article.get("user_segment_id"), *several) if each is not None]
-    return (
-        {"allow": [f"segment:{_written(each)}" for each in dict.fromkeys(segments)]}
-        if segments
-        else {}
-    )
+    allowed = [f"segment:{_written(each)}" for each in dict.fromkeys(segments)]
+    return {"allow": allowed} if allowed else {}
 
 
 def _written(value: object) -> str:

@@ -12,7 +12,6 @@ from twinrank.domain.audit import Finding, FindingKind
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant, microseconds
-from twinrank.domain.validity import period
 from twinrank.ingest.readers.front_matter import markers_in_text, split_front_matter
 from twinrank.ingest.readers.markers import drafts_folder, find_markers
 from twinrank.quality.audit.articles import ANALYSED_CHARACTERS, Article
@@ -141,9 +140,7 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
             )
 
     now, document = datetime.now(UTC), article.document
-    if dict(period(None, document.valid_until)).get(
-        "valid_until", microseconds(now)
-    ) < microseconds(now):
+    if article.label.period[1] < microseconds(now):
         summary = (
             f"It expired on {document.valid_until}, and is never returned. Renew or delete it."
         )

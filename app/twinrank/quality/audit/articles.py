@@ -95,10 +95,9 @@ class Article:
             if value not in (None, [], "")
             and (name in self.audience_fields or _AUDIENCE_FIELD.search(name))
         }
-        access = self.document.access
-        return named | (
-            {"\0allow": set(access.allow)} if access and access.allow is not None else {}
-        )
+        if (access := self.document.access) and access.allow is not None:
+            named["\0allow"] = set(access.allow)
+        return named
 
 
 class ScratchList(Generic[Item]):

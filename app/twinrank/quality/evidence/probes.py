@@ -89,12 +89,8 @@ class Prober:
     def __init__(
         self, client: Client, collection: str, rules: Mapping[str, Access | None], ledger: Ledger
     ) -> None:
-        self._client, self._collection, self._rules, self._ledger = (
-            client,
-            collection,
-            rules,
-            ledger,
-        )
+        self._client, self._collection = client, collection
+        self._rules, self._ledger = rules, ledger
         self._passage_of: dict[str, str] = {}
         self.searches = 0
 
