@@ -24,27 +24,27 @@ from twinrank.load import Allowance, Work
 
 _OTHER_REQUESTS = 24
 _REVOCATIONS = 1000
-_SEARCHES_A_TURN = 16
+_QUEUED_PER_RUNNING_SEARCH = 16
 _BODY_PAUSE_SECONDS = 30
 _YIELDS, _YIELD_SECONDS = 10, 0.01
-_SEARCHES = ("/search", "/passages/read", "/why", "/rerank", "/dify/retrieval", "/mcp")
+_SEARCH_PATHS = ("/search", "/passages/read", "/why", "/rerank", "/dify/retrieval", "/mcp")
 _COLLECTION = re.compile(r"/v1/collections/([^/]+)")
 
 _ACTIVE_SECONDS = 10
-_LEAST_WEIGHT = 256 * limits.KIB
+_MIN_SUSPENDED_BYTES = 256 * limits.KIB
 
 
 class Admission:
-    """It runs on the event loop, so neither a refusal nor a wait costs a thread."""
+    """Middleware that admits a request to its lane, or refuses it with a 503."""
 
     def __init__(
         self, app: ASGIApp, work: Work, searches: int, seconds: float, *, is_cpu_bound: bool
     ) -> None:
         self._app, self._work, self._seconds = app, work, seconds
         self._activity = activity = Activity()
-        # Searches that mostly wait for another server gain nothing from taking turns.
-        turns = math.ceil(searches / _SEARCHES_A_TURN) if is_cpu_bound else searches
-        self._searches = Lane(searches, turns, activity)
+        # Searches that mostly wait for a remote model need no limit for each tenant.
+        concurrency = math.ceil(searches / _QUEUED_PER_RUNNING_SEARCH) if is_cpu_bound else searches
+        self._searches = Lane(searches, concurrency, activity)
         self._reads = Lane(_OTHER_REQUESTS, 2, activity)
         self._writes = Lane(_OTHER_REQUESTS, 2, activity)
         self._revocations = Lane(_REVOCATIONS, 1, None)
@@ -56,41 +56,41 @@ class Admission:
         tenant, lane = _tenant(caller, scope), self._lane(scope)
         self._activity.note(tenant)
         # Each key has a queue of its own for revocations, so no key can hold up another's.
-        holder = f"{tenant} {caller.id}" if lane is self._revocations else tenant
+        queue_name = f"{tenant} {caller.id}" if lane is self._revocations else tenant
         try:
-            pressure = lane.admit(holder)
+            pressure = lane.admit(queue_name)
         except Unavailable as busy:
             return await problem_response(scope["path"], busy)(scope, receive, send)
         deadline = time.monotonic() + self._seconds if lane is self._searches else math.inf
         allowance = Allowance(deadline, pressure, tenant, is_bulk=lane is self._writes)
         # A revocation takes effect even if its caller does not wait to hear of it.
         body = _Body(receive, allowance, may_abandon=lane is not self._revocations)
-        scope.setdefault("state", {})["vacated"] = lambda: lane.vacated(holder, body.size)
+        scope.setdefault("state", {})["suspended"] = lambda: lane.suspended(queue_name, body.size)
         try:
-            await lane.start(holder)
+            await lane.start(queue_name)
             try:
-                if lane is not self._revocations and lane.is_crowded_by(tenant):
+                if lane is not self._revocations and lane.has_backlog(tenant):
                     allowance.is_surplus = self._activity.count() > 1
                     await self._let_others_search(tenant)
                 with self._work.doing(allowance):
                     await self._app(scope, body.receive, send)
             finally:
-                lane.stop(holder)
+                lane.stop(queue_name)
         finally:
-            lane.leave(holder)
+            lane.leave(queue_name)
             body.close()
 
     async def _let_others_search(self, tenant: str) -> None:
-        """Reading a request cannot pause once it has begun, so a busy tenant's begins late."""
+        """Delay a busy tenant's request at its start, because parsing it cannot be paused."""
         for _ in range(_YIELDS):
-            if not self._searches.has_uncrowded(besides=tenant):
+            if not self._searches.has_tenant_without_backlog(besides=tenant):
                 return
             await asyncio.sleep(_YIELD_SECONDS)
 
     def _lane(self, scope: Scope) -> "Lane":
         if scope["method"] in ("PATCH", "DELETE"):
             return self._revocations
-        if scope["method"] == "POST" and scope["path"].endswith(_SEARCHES):
+        if scope["method"] == "POST" and scope["path"].endswith(_SEARCH_PATHS):
             return self._searches
         return self._reads if scope["method"] == "GET" else self._writes
 
@@ -100,7 +100,7 @@ def _path(scope: Scope) -> str:
 
 
 def _tenant(caller: Caller, scope: Scope) -> str:
-    """The collection that the request is for. Where the path does not tell, the key may."""
+    """The collection in the path if the key reaches it, else the key's first collection."""
     named = _COLLECTION.match(_path(scope))
     if named and caller.reaches(named[1]):
         return named[1]
@@ -113,14 +113,14 @@ class _Body:
 
     def __init__(self, receive: Receive, allowance: Allowance, *, may_abandon: bool) -> None:
         self._receive, self._allowance, self._may_abandon = receive, allowance, may_abandon
-        self._departure: asyncio.Future[Message] | None = None
+        self._disconnect: asyncio.Future[Message] | None = None
         self.size = 0
 
     async def receive(self) -> Message:
-        if self._departure:
-            return await asyncio.shield(self._departure)
+        if self._disconnect:
+            return await asyncio.shield(self._disconnect)
         try:
-            # A search that has waited out its deadline is refused for that, not for its body.
+            # Allow at least a second, so that a late search fails on its deadline and not here.
             async with asyncio.timeout(
                 min(max(self._allowance.remaining(), 1), _BODY_PAUSE_SECONDS)
             ):
@@ -128,15 +128,15 @@ class _Body:
         except TimeoutError:
             raise HTTPException(408, "the body came too slowly") from None
         self.size += len(message.get("body", b""))
-        # Once the body is in, the only message left is that the caller has gone.
+        # After the body, the only message left is the client's disconnect.
         if self._may_abandon and not message.get("more_body"):
-            self._departure = asyncio.ensure_future(self._receive())
-            self._departure.add_done_callback(lambda _: self._allowance.abandon())
+            self._disconnect = asyncio.ensure_future(self._receive())
+            self._disconnect.add_done_callback(lambda _: self._allowance.abandon())
         return message
 
     def close(self) -> None:
-        if self._departure:
-            self._departure.cancel()
+        if self._disconnect:
+            self._disconnect.cancel()
 
 
 class Activity:
@@ -157,32 +157,31 @@ class Activity:
 
 
 class Lane:
-    """A tenant that is alone may fill it. One that is not gets an equal part, and takes turns."""
+    """A lone tenant may use the whole capacity. Several tenants get equal shares of it."""
 
-    def __init__(self, room: int, turns: int, activity: Activity | None) -> None:
-        """`turns` is how many of a tenant's requests run at once, if `activity` shows others."""
-        self._room, self._turns, self._activity = room, turns, activity
+    def __init__(self, capacity: int, concurrency: int, activity: Activity | None) -> None:
+        """`concurrency` limits a tenant's running requests while other tenants are active."""
+        self._capacity, self._concurrency, self._activity = capacity, concurrency, activity
         self._admitted: Counter[str] = Counter()
         self._running: Counter[str] = Counter()
         self._queues: dict[str, deque[asyncio.Future[None]]] = defaultdict(deque)
-        self._vacated_bytes: Counter[str] = Counter()
+        self._suspended_bytes: Counter[str] = Counter()
 
     def admit(self, tenant: str) -> float:
-        """Returns how much of the tenant's room is now taken."""
+        """Returns the used fraction of the tenant's share, or raises if the share is full."""
         total, own = self._admitted.total() + 1, self._admitted[tenant] + 1
-        taken = min(total, own * len(self._admitted.keys() | {tenant})) / self._room
-        # A tenant under its part gets in even when others have filled the room, up to twice that.
-        if taken > 1 or total > 2 * self._room:
+        taken = min(total, own * len(self._admitted.keys() | {tenant})) / self._capacity
+        # A tenant below its share is admitted even to a full lane, up to twice the capacity.
+        if taken > 1 or total > 2 * self._capacity:
             raise Unavailable("the server is at capacity; try again shortly", code="overloaded")
         self._admitted[tenant] = own
         return taken
 
-    def is_crowded_by(self, tenant: str) -> bool:
-        """Whether the tenant has more requests here than it has turns."""
-        return self._admitted[tenant] > self._turns
+    def has_backlog(self, tenant: str) -> bool:
+        return self._admitted[tenant] > self._concurrency
 
-    def has_uncrowded(self, besides: str) -> bool:
-        return any(each != besides and not self.is_crowded_by(each) for each in self._admitted)
+    def has_tenant_without_backlog(self, besides: str) -> bool:
+        return any(each != besides and not self.has_backlog(each) for each in self._admitted)
 
     def leave(self, tenant: str) -> None:
         self._admitted -= {tenant: 1}
@@ -204,26 +203,26 @@ class Lane:
         self._start_next(tenant)
 
     @asynccontextmanager
-    async def vacated(self, tenant: str, body_bytes: int) -> AsyncIterator[None]:
-        """A running request gives up its turn and its place while it waits for something else."""
-        weight = max(body_bytes, _LEAST_WEIGHT)
-        # Its body stays in memory, so past a limit it keeps its place.
-        has_left = self._vacated_bytes[tenant] + weight <= limits.WAITING_BYTES
+    async def suspended(self, tenant: str, body_bytes: int) -> AsyncIterator[None]:
+        """Free a running request's slot while it waits for something else."""
+        weight = max(body_bytes, _MIN_SUSPENDED_BYTES)
+        # Its body stays in memory, so past a limit it still counts as admitted.
+        has_left = self._suspended_bytes[tenant] + weight <= limits.WAITING_BYTES
         if has_left:
-            self._vacated_bytes[tenant] += weight
+            self._suspended_bytes[tenant] += weight
             self.leave(tenant)
         self.stop(tenant)
         try:
             yield
         finally:
             if has_left:
-                self._vacated_bytes -= {tenant: weight}
+                self._suspended_bytes -= {tenant: weight}
                 self._admitted[tenant] += 1
             self._running[tenant] += 1
 
     def _start_next(self, tenant: str) -> None:
         is_alone = self._activity is not None and self._activity.count() <= 1
-        queue, most = self._queues[tenant], self._room if is_alone else self._turns
+        queue, most = self._queues[tenant], self._capacity if is_alone else self._concurrency
         while queue and self._running[tenant] < most:
             with suppress(asyncio.InvalidStateError):  # It was cancelled while it waited.
                 queue.popleft().set_result(None)

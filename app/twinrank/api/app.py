@@ -38,7 +38,7 @@ from twinrank.api.mcp_gate import McpGate
 from twinrank.models.workers import usable_cores
 from twinrank.service import Service
 
-_SEARCHES_A_CORE = 16
+_SEARCHES_PER_CORE = 16
 _DESCRIPTION = """
 Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as the one in
 `data/admin.key`. The examples run against `twinrank demo`.
@@ -46,14 +46,14 @@ Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as 
 
 
 def create_app(service: Service) -> ASGIApp:
-    # FastAPI hides this warning about its own fields, but not for shapes that are built late.
+    # FastAPI hides this warning about its own fields, but not for models that are built lazily.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     settings, mcp = service.settings, create_mcp_app(service)
-    searches = settings.max_searches or _SEARCHES_A_CORE * (settings.threads or usable_cores())
+    searches = settings.max_searches or _SEARCHES_PER_CORE * (settings.threads or usable_cores())
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Admission bounds the requests that run, and none of them may lack a thread.
+        # Admission already limits the running requests, and each of them needs a thread.
         anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
         async with mcp.router.lifespan_context(app):
             yield

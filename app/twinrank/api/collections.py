@@ -35,7 +35,7 @@ def create_collection(
     collection: CollectionName,
     request: CollectionRequest | None = None,
 ) -> Collection:
-    """Repeating it is harmless; contradicting it is a conflict."""
+    """Idempotent. Settings that differ from those of an existing collection are a 409."""
     return service.collections.create(caller, collection, request or CollectionRequest())
 
 
@@ -65,7 +65,7 @@ def delete_collection(service: TheService, caller: TheCaller, collection: Collec
 def reindex(
     service: TheService, caller: TheCaller, collection: CollectionName, request: ReindexRequest
 ) -> Job:
-    """Builds for another model, chunking or language while the old serves, then switches."""
+    """Rebuilds with another model, chunking or language. The old index serves meanwhile."""
     return service.reindexer.submit(caller, collection, request)
 
 

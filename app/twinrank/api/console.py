@@ -20,7 +20,7 @@ _HEADERS = {
 
 
 class _Revalidated(StaticFiles):
-    """Modules that a browser had cached would otherwise meet a newer page after an upgrade."""
+    """Makes browsers revalidate, so that cached scripts never meet an upgraded page."""
 
     def file_response(self, *arguments: Any, **options: Any) -> Response:
         response = super().file_response(*arguments, **options)

@@ -144,7 +144,7 @@ def _number(value: Any) -> Any:
 
 
 def _moments(value: Any) -> list[Any]:
-    """Epoch seconds match a field in either spelling."""
+    """Epoch seconds as a number and as ISO 8601, since a field may hold either."""
     seconds = _number(value)
     with suppress(ValueError, TypeError, OverflowError, OSError):
         return [seconds, datetime.fromtimestamp(seconds, UTC).isoformat()]

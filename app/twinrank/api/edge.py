@@ -34,13 +34,13 @@ class Edge:
         request_id = offered if _REQUEST_ID.fullmatch(offered) else uuid.uuid4().hex
         if prefix := self._prefix(scope, headers):
             scope["root_path"] = prefix
-            # A gateway may or may not have taken it off.
+            # The gateway may or may not have stripped the prefix from the path.
             if not f"{scope['path']}/".startswith(f"{prefix}/"):
                 scope["path"] = prefix + scope["path"]
             elif scope["path"] == prefix:
                 scope["path"] += "/"
 
-        async def stamped(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -50,7 +50,7 @@ class Edge:
             await send(message)
 
         try:
-            await self._app(scope, receive, stamped)
+            await self._app(scope, receive, send_with_headers)
         finally:
             # The route's name and not the path, which may hold a document's id.
             route = getattr(scope.get("route"), "name", "none")

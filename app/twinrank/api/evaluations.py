@@ -1,4 +1,4 @@
-"""Routes that judge retrieval and content."""
+"""Routes for evaluations, tuning and content audits."""
 
 from fastapi import APIRouter
 
@@ -19,7 +19,7 @@ router = APIRouter(
 def evaluate(
     service: TheService, caller: TheCaller, collection: CollectionName, request: EvaluationRequest
 ) -> Job:
-    """Measures each stage, and attributes every miss. The job's result is the evaluation."""
+    """Measures each stage and finds which lost each miss. The job's result is the evaluation."""
     return service.quality.submit(EVALUATION, caller, collection, request)
 
 

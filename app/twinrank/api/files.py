@@ -27,12 +27,14 @@ from twinrank.ingest.intake import Upload
 from twinrank.text.json_lines import parse_json
 
 
-async def _unconfined(caller: TheCaller) -> None:
+async def _require_no_fixed_filter(caller: TheCaller) -> None:
     if caller.grant.filter:
         raise Forbidden("a key with a fixed filter cannot load files; use the documents route")
 
 
-router = APIRouter(tags=["Files"], dependencies=[*needs(Action.WRITE), Depends(_unconfined)])
+router = APIRouter(
+    tags=["Files"], dependencies=[*needs(Action.WRITE), Depends(_require_no_fixed_filter)]
+)
 
 
 class FilesForm(Strict):
@@ -62,14 +64,15 @@ class FilesForm(Strict):
 
 class UploadForm(FilesForm):
     source: SourceName = UPLOADS
-    """Where the files come from; its settings apply. Left out, a file that is a new version of
-    one source's file is loaded as that."""
+    """Where the files come from; its settings apply. If it is omitted, a file that is a new version
+    of one source's file replaces that file.
+    """
     mirrored: bool = False
-    """Whether the source is kept in step, so that no other may take its ids."""
+    """Whether the source is synced, in which case no other source may take its ids."""
     superseded: str | None = None
-    """JSON: the source's files that have gone or changed, whose ids and rules may move."""
+    """JSON: the source's deleted or changed files, whose ids and rules may move to others."""
     gone: str | None = None
-    """JSON: those that have gone. One that has only moved is removed from its old place."""
+    """JSON: the deleted files. One that has only moved is removed from its old place."""
     reset_access: bool = False
     """Give the documents only the rules that they and their source state. It can open them."""
     load_id: Label | None = None
@@ -110,7 +113,7 @@ async def upload_files(
     response: Response,
     wait: bool = True,
 ) -> UploadResult | Job:
-    """Reads files into documents. One bad file does not stop the rest; a lone one is a 422."""
+    """Reads files into documents. A bad file does not stop the rest; sent alone, it is a 422."""
     job = await run_in_threadpool(
         lambda: service.files.accept(
             caller, service.collections.record(collection), form.upload(), wait
@@ -121,10 +124,10 @@ async def upload_files(
         response.status_code = 202
         return job
     result = UploadResult.model_validate(await outcome_of(service.jobs, job, request))
-    if len(result.files) == 1 and (lone := result.files[0]).error:
-        refusal = TooLarge if lone.code == "too_large" else InvalidRequest
-        effects = dict.fromkeys(note.detail for note in lone.notes)
-        raise refusal("; ".join([f"{lone.file}: {lone.error}", *effects]), code=lone.code)
+    if len(result.files) == 1 and (only := result.files[0]).error:
+        refusal = TooLarge if only.code == "too_large" else InvalidRequest
+        effects = dict.fromkeys(note.detail for note in only.notes)
+        raise refusal("; ".join([f"{only.file}: {only.error}", *effects]), code=only.code)
     return result
 
 
@@ -154,7 +157,7 @@ def list_sources(service: TheService, collection: CollectionName) -> SourceList:
 def configure_source(
     service: TheService, caller: TheCaller, collection: CollectionName, request: SourceRequest
 ) -> SourceChange:
-    """Creates or changes a source. Its rules hold at once, and the rest from the next load."""
+    """Creates or changes a source. Rules apply at once, and other settings from the next load."""
     return service.sources.configure(caller, service.collections.record(collection), request)
 
 

@@ -1,4 +1,4 @@
-"""What a request must pass before its body is read: a key, then a size limit."""
+"""Authenticates a request before its body is read, and limits the body's size."""
 
 import anyio.to_thread
 from starlette.datastructures import Headers

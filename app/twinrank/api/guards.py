@@ -1,4 +1,4 @@
-"""What routes are handed: the service, and a collection that the caller may act on."""
+"""The dependencies of routes: the service, the caller, and the permission check."""
 
 from typing import Annotated, Any
 

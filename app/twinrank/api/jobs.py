@@ -25,7 +25,7 @@ router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=needs(Action.READ
 
 CollectionInQuery = Annotated[Name, Query(openapi_examples={"demo": {"value": "demo"}})]
 
-_STARTED_WITH = {UPSERT: Action.WRITE, REINDEX: Action.ADMINISTER, COMPACTION: Action.ADMINISTER}
+_REQUIRED_ACTION = {UPSERT: Action.WRITE, REINDEX: Action.ADMINISTER, COMPACTION: Action.ADMINISTER}
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 
@@ -72,15 +72,15 @@ def pause_job(service: TheService, caller: TheCaller, id: str, patch: JobPatch) 
 
 def _require_control(service: Service, caller: Caller, job_id: str) -> Job:
     job = _reachable(service, caller, job_id)
-    caller.require(_STARTED_WITH.get(job.kind, Action.REVIEW))
+    caller.require(_REQUIRED_ACTION.get(job.kind, Action.REVIEW))
     return job
 
 
 async def outcome_of(runner: JobRunner, job: JobRecord, request: Request) -> dict[str, Any]:
-    """While earlier jobs have yet to write its documents, it holds no thread and no place."""
+    """Run the job and return its result. Waiting for earlier jobs holds no thread or slot."""
     with runner.holding(job):
         if must_wait := await run_in_threadpool(runner.must_wait, job):
-            async with request.state.vacated():
+            async with request.state.suspended():
                 pause = _FIRST_PAUSE_SECONDS
                 while must_wait and allowance().remaining() and not runner.is_stopped:
                     await asyncio.sleep(pause)

@@ -37,7 +37,7 @@ def list_sets(service: TheService, collection: CollectionName) -> LabelledSets:
 def add_questions(
     service: TheService, collection: CollectionName, name: SetName, added: NewQuestions
 ) -> LabelledSets:
-    """Creates the set if need be. Only a question that gives a known id replaces an old one."""
+    """Creates the set if needed. A question with an existing id replaces that question."""
     record = service.collections.record(collection)
     service.labelling.add(record, name, added.questions)
     return LabelledSets(sets=service.labelling.sets(record))
@@ -55,7 +55,7 @@ def get_set(service: TheService, collection: CollectionName, name: SetName) -> Q
 def remove_question(
     service: TheService, collection: CollectionName, name: SetName, id: IdInPath
 ) -> None:
-    """A set ends with its last question."""
+    """Removing a set's last question removes the set."""
     service.labelling.remove(service.collections.record(collection), name, id)
 
 
@@ -70,7 +70,7 @@ def offer_feedback(
 
 @router.get("/feedback", dependencies=_REVIEW)
 def list_feedback(service: TheService, collection: CollectionName) -> FeedbackList:
-    """The latest that await review."""
+    """The most recent feedback that awaits review."""
     return FeedbackList(feedback=service.labelling.feedback(service.collections.record(collection)))
 
 
@@ -84,5 +84,5 @@ def accept_feedback(
 
 @router.delete("/feedback/{id}", status_code=204, dependencies=_REVIEW)
 def dismiss_feedback(service: TheService, collection: CollectionName, id: str) -> None:
-    """Drops it."""
+    """Discards the feedback without adding a label."""
     service.labelling.dismiss(service.collections.record(collection), id)

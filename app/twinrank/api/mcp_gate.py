@@ -36,11 +36,11 @@ class McpGate:
         # RFC 9728 puts the prefix after the well-known part, where a gateway may not route it.
         if path in (_METADATA, _METADATA + _MCP, _METADATA + prefix + _MCP):
             app = self._metadata(scope)
-        elif path == _MCP and not self._is_welcome(scope):
-            cure = "this Origin may not call MCP; add it to TWINRANK_MCP_ORIGINS"
-            app = problem_response(path, Forbidden(cure, code="origin_not_allowed"))
+        elif path == _MCP and not self._is_origin_allowed(scope):
+            detail = "this Origin may not call MCP; add it to TWINRANK_MCP_ORIGINS"
+            app = problem_response(path, Forbidden(detail, code="origin_not_allowed"))
         elif path == _MCP and self._oidc:
-            send = self._challenging(scope, send)
+            send = self._with_challenge(scope, send)
         origin = Headers(scope=scope).get("origin", "")
         if scope["type"] == "http" and _origin(origin) in self._origins:
             app = CORSMiddleware(
@@ -48,7 +48,7 @@ class McpGate:
             )
         return await app(scope, receive, send)
 
-    def _is_welcome(self, scope: Scope) -> bool:
+    def _is_origin_allowed(self, scope: Scope) -> bool:
         headers = Headers(scope=scope)
         if "origin" not in headers:
             return True
@@ -58,15 +58,15 @@ class McpGate:
         scheme, host, _ = origin
         if origin != _origin(f"{scheme}://{headers.get('host', '')}"):
             return False
-        # A page that rebinds its name to this server sends a Host to match, but it cannot have
-        # a certificate for that name here. So a plain name counts only if ours is not known.
+        # In a DNS rebinding attack the Host matches the Origin, but the attacker has no certificate
+        # for this server. So plain HTTP is accepted only on loopback, or if our name is unknown.
         is_name_known = self._public_url or _is_loopback((scope.get("server") or [""])[0])
         return scheme == "https" or _is_loopback(host) or not is_name_known
 
     def _metadata(self, scope: Scope) -> ASGIApp:
         if not self._oidc:
-            cure = "OAuth is not set up here; send a key, or set TWINRANK_OIDC"
-            return problem_response(_METADATA, NotFound(cure, code="route_not_found"))
+            detail = "OAuth is not set up here; send a key, or set TWINRANK_OIDC"
+            return problem_response(_METADATA, NotFound(detail, code="route_not_found"))
         metadata: dict[str, Any] = {
             "resource": self._base_url(scope) + _MCP,
             "resource_name": "twinrank",
@@ -77,8 +77,8 @@ class McpGate:
             metadata["scopes_supported"] = scopes
         return JSONResponse(metadata)
 
-    def _challenging(self, scope: Scope, send: Send) -> Send:
-        async def challenging(message: Message) -> None:
+    def _with_challenge(self, scope: Scope, send: Send) -> Send:
+        async def send_with_challenge(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] == 401:
                 challenge = f'Bearer resource_metadata="{self._base_url(scope)}{_METADATA}{_MCP}"'
                 if "authorization" in Headers(scope=scope):
@@ -86,7 +86,7 @@ class McpGate:
                 MutableHeaders(scope=message)["WWW-Authenticate"] = challenge
             await send(message)
 
-        return challenging
+        return send_with_challenge
 
     def _base_url(self, scope: Scope) -> str:
         reached = scope | {"path": scope.get("root_path", ""), "query_string": b""}  # type: ignore[operator]
@@ -94,7 +94,7 @@ class McpGate:
 
 
 def _scopes(oidc: Oidc) -> list[str]:
-    """Clients ask for every scope that is listed, so only those of the narrowest role are."""
+    """Clients request every listed scope, so only those of the narrowest role are listed."""
     if oidc.scopes or oidc.role_claim not in SCOPE_CLAIMS:
         return oidc.scopes
     narrowest = min(oidc.roles.values(), key=get_args(Role).index, default=None)

@@ -22,7 +22,7 @@ class Problem(Reply):
     code: str
     """Stable, for programs."""
     detail: str
-    """The cause and the cure, for people."""
+    """What went wrong and how to fix it, for people."""
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -35,7 +35,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 _DIFY_ROUTE = "/v1/dify/retrieval"
 _CODES = {408: "too_slow", 404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
-_CURES = {
+_DETAILS = {
     400: "the body could not be read; send JSON in UTF-8, nested less deeply",
     404: "there is no such route; /docs lists them",
     405: "this route takes another method; /docs lists them",
@@ -86,6 +86,6 @@ def _translated(request: Request, error: Exception) -> TwinrankError:
         return InvalidRequest(describe_faults(error.errors()))
     if isinstance(error, HTTPException):
         is_json = "multipart" not in request.headers.get("content-type", "")
-        detail = _CURES.get(error.status_code, error.detail) if is_json else error.detail
+        detail = _DETAILS.get(error.status_code, error.detail) if is_json else error.detail
         return error_for(error.status_code, _CODES.get(error.status_code, "bad_request"), detail)
     return TwinrankError("an unexpected failure; the log has the cause")

@@ -13,7 +13,7 @@ from twinrank.domain.errors import Conflict, Unavailable
 from twinrank.service import Service
 from twinrank.settings import Settings
 
-# Requests have this long to finish, and then a moment to give up.
+# At shutdown, requests get the first time to finish, and are cancelled by the second.
 _FINISH_SECONDS, _DRAIN_SECONDS = 20, 23
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -37,8 +37,8 @@ class Server:
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             create_app(self.service),
-            # uvloop accepts one connection a turn. Under overload the rest would wait unseen,
-            # instead of being answered with less or refused.
+            # uvloop accepts one connection per iteration. Under overload the others would wait in
+            # the backlog, instead of getting a degraded reply or a 503.
             loop="asyncio",
             # Else a request would inherit the deadline of the last one on its connection.
             reset_contextvars=True,

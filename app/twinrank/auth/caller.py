@@ -38,7 +38,7 @@ class Caller:
 
     @property
     def confinement(self) -> Condition:
-        """The documents that its fixed filter leaves it."""
+        """The documents that the key's fixed filter allows."""
         return parse_filter(self.grant.filter) if self.grant.filter else EVERYTHING
 
     def may(self, action: Action) -> bool:

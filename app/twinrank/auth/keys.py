@@ -37,7 +37,7 @@ def admin_key(settings: Settings) -> str:
         return settings.admin_key.get_secret_value()
     path = settings.admin_key_file
     if not path.exists() or not path.read_text().strip():
-        # A temporary file is born with mode 0600.
+        # A temporary file is created with mode 0600.
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
             draft.write(_new_secret())
         Path(draft.name).replace(path)

@@ -26,10 +26,10 @@ SCOPE_CLAIMS = ("scope", "scp")
 
 _FETCH_SECONDS = 5
 _RETRY_SECONDS = 3
-# A request holds one of few threads. The one that asks for a fetch waits the longer time for it,
-# and any other only until the fetch is as old as the shorter.
-_ASKER_SECONDS = 1.5
-_OTHERS_SECONDS = 0.25
+# Authentication has few threads, so waits are short. The request that triggers a fetch waits for
+# the longer time. Others wait only until the fetch has run for the shorter time.
+_LONG_WAIT_SECONDS = 1.5
+_SHORT_WAIT_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ def _values(claims: Mapping[str, Any], name: str | None) -> list[str]:
     """A claim as a list of text."""
     if name is None:
         return []
-    if _is_held_elsewhere(claims, name):
+    if _is_distributed(claims, name):
         raise Forbidden(
             f"the token says that its claim {name} is held elsewhere, as happens when a user has "
             "too many groups; have the issuer or the gateway put the values in the token",
@@ -123,7 +123,7 @@ def _outer_names(name: str) -> list[str]:
     return [name[:end] for end, character in enumerate(name) if character == "."]
 
 
-def _is_held_elsewhere(claims: Mapping[str, Any], name: str) -> bool:
+def _is_distributed(claims: Mapping[str, Any], name: str) -> bool:
     """OIDC's aggregated and distributed claims (Core, 5.6.2), and Entra's `hasgroups`."""
     if name == "groups" and claims.get("hasgroups") not in (None, False, "false"):
         return True
@@ -134,7 +134,7 @@ def _is_held_elsewhere(claims: Mapping[str, Any], name: str) -> bool:
 
 
 class _KeySet(jwt.PyJWKClient):
-    """PyJWT's choice of usable keys, over a fetch that has a limit on its whole time."""
+    """PyJWT's JWKS client, with a time limit on the whole fetch."""
 
     def __init__(self, url: str) -> None:
         super().__init__(url, cache_jwk_set=False)
@@ -190,11 +190,11 @@ class SigningKeys:
     def _await_fetch(self) -> None:
         now = time.monotonic()
         if self._fetching_since is not None:
-            seconds = self._fetching_since + _OTHERS_SECONDS - now
+            seconds = self._fetching_since + _SHORT_WAIT_SECONDS - now
         elif now - self._asked_at >= self._oidc.refetch_seconds:
             self._fetching_since = self._asked_at = now
             self._changed.notify_all()
-            seconds = _ASKER_SECONDS
+            seconds = _LONG_WAIT_SECONDS
         else:
             return
         awaited = self._fetching_since

@@ -1,4 +1,4 @@
-"""Reads the audit trail, and enters what no other transaction does: searches and profiles."""
+"""Reads the audit trail, and records searches and profiles, which have no transaction."""
 
 import logging
 import threading
@@ -48,7 +48,7 @@ class Trail:
         passages: Sequence[IndexedPassage],
         **private: Any,
     ) -> None:
-        """Enter a search or a passage read at the next `flush`, if the operator asks for that.
+        """Record a search or a passage read at the next `flush`, if the operator asks for that.
 
         `private` holds query text.
         """
@@ -63,7 +63,7 @@ class Trail:
         }
         if private and self._settings.search_trail == "queries":
             detail |= private
-            # Compaction cannot tell this later, when the passage's text is gone.
+            # Note which passages the query quotes. Compaction needs that after their text is gone.
             asked = word_runs("\n".join([private["query"], *private["queries"]]))
             texts = {p.passage_id: f"{p.title}\n{p.text}" for p in passages} if asked else {}
             if quoted := [key for key, text in texts.items() if asked & word_runs(text)]:
@@ -93,7 +93,7 @@ class Trail:
             )
 
     def record_profiles(self, profiles: Iterable[Profile]) -> None:
-        """Enter each profile that is not the one last entered under its name."""
+        """Record each profile that differs from the last one recorded under its name."""
         with self._database.write() as connection:
             for profile in profiles:
                 query = TrailQuery(kind="profile", subject=profile.name, limit=1)

@@ -66,7 +66,7 @@ class Collections:
         return described.model_copy(update=counts)
 
     def create(self, caller: Caller, name: str, request: CollectionRequest) -> Collection:
-        """Repeating a request is harmless; contradicting an earlier one is a conflict."""
+        """Idempotent. Raises `Conflict` if the collection exists with other settings."""
         with self._database.read() as connection:
             record = collections.find(connection, name)
         if record is None:
@@ -75,7 +75,7 @@ class Collections:
             with self._database.write() as connection:
                 if (record := collections.find(connection, name)) is None:
                     record = collections.create(connection, name, settings, generation)
-                    _enter(connection, caller.actor, "created", name, settings.model_dump())
+                    _record_change(connection, caller.actor, "created", name, settings.model_dump())
                     keys.collection_created(connection, name, caller.id, caller.actor)
         for field, asked in request:
             stored = getattr(record.settings, field)
@@ -94,20 +94,20 @@ class Collections:
             settings = record.settings.model_copy(update=changes)
             if settings != record.settings:
                 detail = {"before": record.settings.model_dump(), "after": settings.model_dump()}
-                _enter(connection, actor, "changed", name, detail)
+                _record_change(connection, actor, "changed", name, detail)
             record = collections.change_settings(connection, record, settings)
         return self.describe(record)
 
     def delete(self, caller: Caller, name: str) -> None:
         with self._database.write() as connection:
             record = collections.get(connection, name)
-            _enter(connection, caller.actor, "deleted", name, {})
+            _record_change(connection, caller.actor, "deleted", name, {})
             collections.delete(connection, record)
             keys.collection_deleted(connection, name, caller.id, caller.actor)
         self._indexes.drop(record.id)
 
     def generation_after(self, record: CollectionRecord, request: ReindexRequest) -> Generation:
-        """What is not asked for stays as it is; the chunking does not follow the model."""
+        """The generation that a reindex builds. A new model alone does not change the chunking."""
         current, settings = record.generation, record.settings
         card = self._models.embedder(current.name, current.revision).card
         if request.embedding_model:
@@ -152,11 +152,11 @@ def room_in(card: ModelCard) -> int:
 
 
 def _generation(card: ModelCard, language: str, chunking: Chunking) -> Generation:
-    cut = {"language": language, "max_tokens": chunking.max_tokens}
-    return Generation(**card.model_dump() | cut, id=uuid.uuid4().hex, precision=card.precision)
+    analysis = {"language": language, "max_tokens": chunking.max_tokens}
+    return Generation(**card.model_dump() | analysis, id=uuid.uuid4().hex, precision=card.precision)
 
 
-def _enter(
+def _record_change(
     connection: sa.Connection, actor: str, action: str, name: str, detail: dict[str, Any]
 ) -> None:
     trail.record(connection, actor, "collection", action, name, detail, collection=name)

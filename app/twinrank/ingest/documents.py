@@ -39,7 +39,7 @@ class Documents:
 
     def get(self, caller: Caller, collection: CollectionRecord, document_id: str) -> Stored:
         with self._database.read() as connection:
-            if stored := _reached(connection, caller, collection, document_id):
+            if stored := _stored_within_filter(connection, caller, collection, document_id):
                 return stored
         raise _missing(document_id)
 
@@ -68,11 +68,11 @@ class Documents:
         self, caller: Caller, collection: CollectionRecord, document_id: str, patch: DocumentPatch
     ) -> Document:
         with self._indexes.writing(collection) as connection:
-            stored = _reached(connection, caller, collection, document_id)
+            stored = _stored_within_filter(connection, caller, collection, document_id)
             writer = Writer(connection, collection, caller.actor)
             if (latest := writer.amend(document_id, patch)) is None:
                 raise _missing(document_id)
-            _confine(caller, [latest])
+            _require_within_filter(caller, [latest])
             before = {document_id: stored.document} if stored else {}
             changes = following_translations(writer, {document_id: latest}, before)
             writer.set_rules(c for c in changes if meets(c[0].document, caller.confinement))
@@ -80,7 +80,7 @@ class Documents:
 
     def delete(self, caller: Caller, collection: CollectionRecord, document_id: str) -> None:
         with self._indexes.writing(collection) as connection:
-            _reached(connection, caller, collection, document_id)
+            _stored_within_filter(connection, caller, collection, document_id)
             if not Writer(connection, collection, caller.actor).erase([document_id]):
                 raise _missing(document_id)
 
@@ -91,13 +91,15 @@ class Documents:
         batch: Sequence[Document],
         is_awaited: bool,
     ) -> JobRecord:
-        """Returns once the batch is durable. A job that `is_awaited` is the caller's to run."""
+        """Returns once the batch is durable. If `is_awaited`, the caller must run the job."""
         self._indexes.require_room()
         with self._database.write() as connection:
             if caller.grant.filter:
-                _confine(caller, batch)
+                _require_within_filter(caller, batch)
                 for document in batch:
-                    _confine(caller, _versions(connection, collection, document.id)[1])
+                    _require_within_filter(
+                        caller, _versions(connection, collection, document.id)[1]
+                    )
             ruleless = [each.id for each in batch if each.access is None]
             writer = Writer(connection, collection, caller.actor)
             job = writer.enqueue(batch, ruleless, is_awaited, filter=caller.grant.filter)
@@ -116,7 +118,7 @@ def _versions(
     return stored, [stored.document, *versions] if stored else versions
 
 
-def _reached(
+def _stored_within_filter(
     connection: sa.Connection, caller: Caller, collection: CollectionRecord, document_id: str
 ) -> Stored | None:
     """The stored version. A document outside the key's fixed filter looks absent."""
@@ -126,7 +128,7 @@ def _reached(
     return stored
 
 
-def _confine(caller: Caller, written: Sequence[Document]) -> None:
+def _require_within_filter(caller: Caller, written: Sequence[Document]) -> None:
     confinement = caller.confinement
     for document in written:
         if not meets(document, confinement):

@@ -26,9 +26,9 @@ from twinrank.store.jobs import JobRecord
 from twinrank.store.sources import Origin
 from twinrank.text.detection import collection_language
 from twinrank.text.fingerprints import Overlap, fingerprint
-from twinrank.text.sizes import check_yield, too_large
+from twinrank.text.sizes import check_extracted_size, too_large
 
-_MOST_NAMESAKES = 8
+_MOST_SAME_NAMED = 8
 _SAME_FILE_RESEMBLANCE = 0.5
 
 
@@ -37,7 +37,7 @@ class Files:
         self._database = database
         self._indexes = indexes
         self._sandboxes = sandboxes
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def language_of(self, files: dict[str, bytes], options: ReadOptions) -> str:
         readings = (self._parse(name, data, options) for name, data in files.items())
@@ -59,18 +59,20 @@ class Files:
         rows = size = 0
         for name in upload.files:
             allowance().check()
-            reads[name] = self._recognised(collection, known, upload, name, taken) or self._read(
+            reads[name] = self._read_as_source_file(
+                collection, known, upload, name, taken
+            ) or self._read(
                 collection, known, upload, name, Origin(source=upload.source, file=name)
             )
             taken.add(reads[name].origin)
             if isinstance(reading := reads[name].outcome, Reading):
                 rows, size = rows + len(reading.documents), size + reading.size
             try:
-                check_yield(rows, size)
+                check_extracted_size(rows, size)
             except InvalidRequest:
                 raise TooLarge("together the files are too large; send fewer at once") from None
-        # All the thinking is done before the write, which every other collection's waits for.
-        with self._turns[collection.id]:
+        # Decide everything in a read transaction, because a write blocks all other collections.
+        with self._locks[collection.id]:
             with self._database.read() as connection:
                 intake = Intake(connection, collection, upload)
                 files = [intake.take(name, read) for name, read in reads.items()]
@@ -97,7 +99,7 @@ class Files:
                 writer = Writer(connection, collection, caller.actor)
                 return writer.enqueue(waiting, intake.ruleless, is_awaited, load=params)
 
-    def _recognised(
+    def _read_as_source_file(
         self,
         collection: CollectionRecord,
         known: Mapping[str, Source],
@@ -109,17 +111,17 @@ class Files:
         if upload.source != UPLOADS or not known.keys() - {UPLOADS}:
             return None
         with self._database.read() as connection:
-            namesakes = sources.files_named(connection, collection, PurePosixPath(name).name)
-        if Origin(source=UPLOADS, file=name) in namesakes:
+            same_named = sources.files_named(connection, collection, PurePosixPath(name).name)
+        if Origin(source=UPLOADS, file=name) in same_named:
             return None
-        others = [each for each in namesakes if each.source != UPLOADS and each not in taken]
+        others = [each for each in same_named if each.source != UPLOADS and each not in taken]
         same_path = [
             each for each in others if "/" in each.file and f"/{name}".endswith(f"/{each.file}")
         ]
         if len(same_path) == 1:
             return self._read(collection, known, upload, name, same_path[0])
         alike = []
-        for origin in others if len(others) <= _MOST_NAMESAKES else ():
+        for origin in others if len(others) <= _MOST_SAME_NAMED else ():
             read = self._read(collection, known, upload, name, origin)
             if isinstance(read.outcome, Reading):
                 with self._database.read() as connection:
@@ -144,7 +146,7 @@ class Files:
             of_source = known.get(origin.source, Source(name="")).options_for(origin.file)
         except InvalidRequest as error:
             return ReadFile(origin, ReadOptions(), own, error)
-        # The readers are to give only the rules that the file itself has.
+        # Readers must report only the file's own rules. `Intake` adds the others.
         options = of_source.updated(own).model_copy(update={"access": None})
         return ReadFile(
             origin, of_source, own, self._parse(origin.file, upload.files[name], options)

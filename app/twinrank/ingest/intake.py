@@ -28,10 +28,10 @@ from twinrank.text.sheets import SHEET_SUFFIXES
 _ROW_MARK = re.compile(r"#[0-9a-f]{10}$")
 
 
-class _Likeness(IntEnum):
-    """What a choice of ids holds now, from the worst choice to the best."""
+class _Match(IntEnum):
+    """How the documents stored under candidate ids match a file, from worst to best."""
 
-    ANOTHERS = auto()
+    OTHER_FILE = auto()
     FREE = auto()
     SAME_TITLE = auto()
     SAME_TEXT = auto()
@@ -51,12 +51,12 @@ class Upload:
 
 @dataclass(frozen=True)
 class ReadFile:
-    """A file, read as the one that `origin` names."""
+    """An uploaded file, read with the options of the source file that `origin` names."""
 
     origin: Origin
     source_options: ReadOptions
     options: ReadOptions
-    """Those that it was sent with, this time or before."""
+    """The options sent with this upload of the file, or with earlier ones."""
     outcome: Reading | InvalidRequest
 
 
@@ -66,7 +66,8 @@ class Intake:
     ) -> None:
         self._where, self._upload = (connection, collection), upload
         self.reserved: dict[str, Origin] = {}
-        """The ids that nothing has yet. An id that is taken changes hands only at the commit."""
+        """The unused ids that this upload claims. A used id changes its owner only at the commit.
+        """
         self._superseded = set(upload.superseded | upload.gone)
         """The source's files that were deleted or changed, and so may lose their ids."""
         self.documents: dict[str, Document] = {}
@@ -121,7 +122,7 @@ class Intake:
         )
 
     def adds_text(self) -> bool:
-        gone = sources.holdings(*self._where, self._upload.source, self._upload.gone)
+        gone = sources.documents_of(*self._where, self._upload.source, self._upload.gone)
         new = {each.text for each in self.documents.values()}
         for some in slices([*self.documents, *gone], limits.BATCH_DOCUMENTS):
             new -= {each.document.text for each in documents.load(*self._where, some).values()}
@@ -140,56 +141,54 @@ class Intake:
     def _assign_ids(self, origin: Origin, reading: Reading, held: Sequence[str]) -> list[Document]:
         """The file's documents with their final ids. `held` are the ids that the file has now.
 
-        A taken id gets a prefix if it was derived from the file name, and is refused if it was stated.
+        A taken id gets a prefix if it comes from the file name, and is refused if it is stated.
         """
-        read, reserved = reading.documents, self.reserved
-
-        def owners_of(ids: list[str]) -> dict[str, Origin]:
-            return sources.origins_of(*self._where, ids) | {
-                k: reserved[k] for k in ids if k in reserved
-            }
-
+        read = reading.documents
         stem = origin.file.removesuffix(PurePosixPath(origin.file).suffix)
-        derived = [
-            each for each in read if reading.kind == "authored" and _stem_of(each.id) == stem
-        ]
+        derived = [d for d in read if reading.kind == "authored" and _stem_of(d.id) == stem]
         stated = {each.id for each in read} - {each.id for each in derived}
-        self._refuse_taken(origin, owners_of(sorted(stated)))
+        self._refuse_taken(origin, self._owners(sorted(stated)))
         if not derived:
             return read
 
         folder = PurePosixPath(origin.source).name
         tag = hashlib.sha256(origin.source.encode()).hexdigest()[:6]
         stems = [stem, f"{folder}/{stem}", f"{folder}-{tag}/{origin.file}"]
-        # A file keeps its ids when its source is renamed, or joins another.
+        # A file keeps its ids when its source is renamed, or merged into another.
         earlier = {_stem_of(each) for each in held}
         stems = [*earlier, *stems] if len(earlier) == 1 and stated.isdisjoint(held) else stems
         choices = [{each + d.id.removeprefix(stem): d for d in derived} for each in stems]
         possible = list(set(chain.from_iterable(choices)))
-        owners = owners_of(possible)
+        owners = self._owners(possible)
         stored = documents.existing(*self._where, possible).keys()
-        here = {_stem_of(key) for key, owner in owners.items() if owner.is_file(origin)} | earlier
-        vacated = {
+        own_stems = {
+            _stem_of(key) for key, owner in owners.items() if owner.is_file(origin)
+        } | earlier
+        released = {
             key
             for key, owner in owners.items()
             if owner.source == origin.source and owner.file in self._superseded
         }
 
-        def likeness(choice: dict[str, Document]) -> _Likeness:
+        def match(choice: dict[str, Document]) -> _Match:
             taken = {key: choice[key] for key in (owners.keys() | stored) & choice.keys()}
-            return self._likeness(taken, owners, vacated) if taken else _Likeness.FREE
+            return self._match(taken, owners, released) if taken else _Match.FREE
 
-        chosen = next((c for each, c in zip(stems, choices, strict=True) if each in here), None)
+        chosen = next(
+            (c for each, c in zip(stems, choices, strict=True) if each in own_stems), None
+        )
         if chosen is None:
-            best = max(choices, key=likeness)
-            chosen = choices[-1] if likeness(best) is _Likeness.ANOTHERS else best
-        renamed = {
-            d.id: d.model_copy(update={"id": key}) for key, d in chosen.items() if key != d.id
-        }
+            best = max(choices, key=match)
+            chosen = choices[-1] if match(best) is _Match.OTHER_FILE else best
+        renamed = {d.id: d.model_copy(update={"id": k}) for k, d in chosen.items() if k != d.id}
         return [renamed.get(each.id, each) for each in read]
 
+    def _owners(self, ids: list[str]) -> dict[str, Origin]:
+        reserved = {key: self.reserved[key] for key in ids if key in self.reserved}
+        return sources.origins_of(*self._where, ids) | reserved
+
     def _refuse_taken(self, origin: Origin, owners: dict[str, Origin]) -> None:
-        """As in the API, a stated id updates its document, unless another source keeps it in step."""
+        """As in the API, a stated id updates its document, unless another file must keep it."""
         exported = self._from_export(owners)
         # A sheet's ids are often row numbers, which any other sheet has too.
         is_sheet = suffix_of(origin.file) in SHEET_SUFFIXES
@@ -213,23 +212,23 @@ class Intake:
             if (known[key].kind == "export" if key in known else suffix_of(owner.file) == ".jsonl")
         }
 
-    def _likeness(
-        self, new: dict[str, Document], owners: dict[str, Origin], vacated: Set[str]
-    ) -> _Likeness:
+    def _match(
+        self, new: dict[str, Document], owners: dict[str, Origin], released: Set[str]
+    ) -> _Match:
         """Whether the stored documents with these ids are this file's, loaded in some other way."""
         exported = self._from_export({k: owners[k] for k in new if k in owners})
-        best = _Likeness.ANOTHERS
-        if not all(key in exported or key in vacated or key not in owners for key in new):
+        best = _Match.OTHER_FILE
+        if not all(key in exported or key in released or key not in owners for key in new):
             return best
         for key, stored in documents.load(*self._where, list(new)).items():
             old = stored.document
             overlap = Overlap.of(fingerprint(new[key].text), fingerprint(old.text))
             if overlap.is_copy or (key in exported and overlap.may_be_version):
-                return _Likeness.SAME_TEXT
+                return _Match.SAME_TEXT
             # A title that only repeats a bare name, such as `index`, could be any folder's.
-            is_telling = old.title != key or old.is_restricted
-            if key in exported and old.title == new[key].title and is_telling:
-                best = _Likeness.SAME_TITLE
+            is_distinctive = old.title != key or old.is_restricted
+            if key in exported and old.title == new[key].title and is_distinctive:
+                best = _Match.SAME_TITLE
         return best
 
 

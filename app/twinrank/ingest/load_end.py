@@ -1,4 +1,4 @@
-"""Ends a load: removes what its files give no longer, and stores what became of each."""
+"""Finishes a load: removes the documents that its files no longer hold, and saves their states."""
 
 from twinrank.domain.access import NOBODY, Access
 from twinrank.domain.files import FileOutcome
@@ -17,7 +17,7 @@ class LoadEnd:
         self._sources = sources.every(*self._where)
 
     def remove_dropped(self, most: int) -> bool:
-        """Remove what the files gave before, and give no longer. Returns whether any is left."""
+        """Remove up to `most` documents that their files no longer hold. True if more remain."""
         if self._context.dropped is None:
             readable = (file for file in self._load.files if not file.outcome.error)
             self._context.dropped = [(key, f) for f in readable for key in self._dropped(f)]
@@ -75,21 +75,23 @@ class LoadEnd:
                 if current.allow != []:
                     state.hidden_rules[key] = rule
                 rule = rule.narrowed_by(NOBODY)
-                reason = "its old version is hidden from everyone until the file is mended"
+                reason = "its old version is hidden from everyone until the file is fixed"
                 self._notes.add(file.origin, "hidden", key, reason)
             changes.append((stored, rule))
         self._writer.set_rules(changes)
         return state
 
     def _remove_dependants(self, file: LoadedFile, withholding: Withholding) -> None:
-        """The stored documents that are withheld along with this file."""
+        """Remove the stored documents that are withheld along with this file."""
         source = file.origin.source
         translations = statements.find(*self._where, file.withheld, "translation_of")
         places = {
             k: (s.file, s.translation_of) for k, s in translations.items() if s.source == source
         }
         if file.state.withholds_folder:
-            places |= {k: (h.file, None) for k, h in sources.holdings(*self._where, source).items()}
+            places |= {
+                k: (h.file, None) for k, h in sources.documents_of(*self._where, source).items()
+            }
         reasons = {key: withholding.reason(source, *place) for key, place in places.items()}
         for key in self._writer.delete([key for key, reason in reasons.items() if reason]):
             self._notes.add(file.origin, "removed", key, str(reasons[key]))

@@ -1,4 +1,9 @@
-"""Settles the rules and fields of a load's documents. None is opened unless the load is told to."""
+"""Decides the access rule and the fields of each document in a load.
+
+A document's *statement* is what its file, upload and source say about it. Its rule also depends on
+the rule that it had before, on restricted documents that it copies or translates, and on its
+folder. A restricted document is opened only when the load says so explicitly.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +16,13 @@ from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
 from twinrank.ingest.manifest import Load, LoadContext, Withholding
 from twinrank.ingest.moves import NewText, remove_moved
-from twinrank.ingest.relatives import Arrival, Relative, Relatives, inherited_rule, remember
+from twinrank.ingest.relatives import (
+    Incoming,
+    Relative,
+    Relatives,
+    inherited_rule,
+    record_restrictions,
+)
 from twinrank.ingest.writes import Writer, following_translations
 from twinrank.store import restrictions, sources, statements
 from twinrank.store.pending import Pending
@@ -19,7 +30,7 @@ from twinrank.text.fingerprints import Overlap, fingerprint
 
 
 class LoadPart:
-    """Some or all of a load's documents, in one transaction: settle them, store them, follow up."""
+    """The documents of a load that are stored in one transaction."""
 
     def __init__(
         self,
@@ -44,11 +55,13 @@ class LoadPart:
         deleted = restrictions.find(*self._where, self._waiting.keys() - self._stored.keys())
         for key in self._waiting:
             before = deleted.get(key)
-            self._reload(key, before.rule if before and not before.is_lifted else None)
+            self._merge_with_stored(key, before.rule if before and not before.is_lifted else None)
         sources.claim(*self._where, {key: self._files[key].origin for key in self._waiting})
         statements.save(*self._where, self._statements)
-        # Remembered first, so that a copy finds an original that came in the same batch.
-        remember(*self._where, [each for each in self._written.values() if each.is_restricted])
+        # Record the restricted ones first, so that a copy finds an original in the same batch.
+        record_restrictions(
+            *self._where, [each for each in self._written.values() if each.is_restricted]
+        )
         if not self._load.reset_access:
             self._inherit()
         self._written = {k: self._waiting[k].amended(each) for k, each in self._written.items()}
@@ -58,12 +71,12 @@ class LoadPart:
         return list(self._written.values())
 
     def follow_up(self) -> None:
-        """Change the other documents that these have made outdated."""
+        """Update the translations of these documents, and remove the copies that a move left."""
         self._restrict_translations()
         remove_moved(self._writer, self._load, self._new_texts(), self._notes)
 
     def _not_withheld(self, batch: Sequence[Pending]) -> Iterator[Pending]:
-        """A file that lacks a document is read at each load, so it returns once it may."""
+        """The document's file is read again at each load, so it returns when it is published."""
         withholding = Withholding(*self._where, self._load)
         for each in batch:
             key, origin = each.document.id, self._files[each.document.id].origin
@@ -99,8 +112,8 @@ class LoadPart:
             statement.following(earlier) if earlier and not self._load.reset_access else statement
         )
 
-    def _reload(self, key: str, rule_when_deleted: Access | None) -> None:
-        """Join a document's new statement with what its id held before."""
+    def _merge_with_stored(self, key: str, rule_when_deleted: Access | None) -> None:
+        """Merge a document's new statement with the rule and fields that its id had before."""
         statement, earlier = self._statements[key], self._earlier.get(key)
         stored = self._stored.get(key)
         current = stored.access if stored else rule_when_deleted
@@ -114,51 +127,53 @@ class LoadPart:
         if current is None or self._load.reset_access:
             return
         rule = statement.next_rule(current, earlier)
-        is_news = earlier is None or earlier.rule != statement.rule
-        if stored is None or (is_news and statement.stated_rule is not None):
-            self._take(key, rule, "it keeps the rule that it had before this load")
+        has_changed = earlier is None or earlier.rule != statement.rule
+        if stored is None or (has_changed and statement.stated_rule is not None):
+            self._inherit_rule(key, rule, "it keeps the rule that it had before this load")
         else:
             self._written[key] = self._written[key].model_copy(update={"access": rule})
 
-    def _take(self, key: str, rule: Access | None, reason: str) -> None:
+    def _inherit_rule(self, key: str, rule: Access | None, reason: str) -> None:
         document = self._written[key]
         if rule is not None and rule != document.access:
             self._written[key] = document.model_copy(update={"access": rule})
             self._notes.add_rule(self._files[key].origin, key, rule, reason)
 
     def _inherit(self) -> None:
-        arrivals = list(map(self._arrival, self._written))
-        brought: dict[str, Relative] = {}
+        all_incoming = list(map(self._incoming, self._written))
+        copied: dict[str, Relative] = {}
         if restrictions.any_in(*self._where):
-            relatives = Relatives(*self._where, arrivals, self._files, self._displaced)
-            for arrival in arrivals:
-                key = arrival.document.id
-                if found := relatives.of(arrival, self._context.ids[self._files[key].origin]):
-                    own = arrival.document.access
-                    rule = inherited_rule(arrival.statement, found)
+            relatives = Relatives(*self._where, all_incoming, self._files, self._displaced)
+            for incoming in all_incoming:
+                key = incoming.document.id
+                if found := relatives.of(incoming, self._context.ids[self._files[key].origin]):
+                    own = incoming.document.access
+                    rule = inherited_rule(incoming.statement, found)
                     is_its_own = key in self._stored or own != self._statements[key].rule
                     reason = (
                         f"it is {found[0].relation} {found[0].document_id}, which is restricted"
                     )
-                    self._take(key, narrowest(rule, own if is_its_own else None), reason)
-                    brought[key] = found[0]
-        newcomers = {
+                    self._inherit_rule(key, narrowest(rule, own if is_its_own else None), reason)
+                    copied[key] = found[0]
+        new_documents = {
             key: statement
             for key, statement in self._statements.items()
             if key not in self._stored and statement.stated_rule is None
         }
         folders = FolderRules(self._writer, self._load, self._sources)
-        for key, rule in folders.rules_for(newcomers, brought):
+        for key, rule in folders.rules_for(new_documents, copied):
             if self._written[key].access == self._statements[key].rule:
-                self._take(key, rule, "its folder is restricted")
+                self._inherit_rule(key, rule, "its folder is restricted")
 
-    def _arrival(self, key: str) -> Arrival:
+    def _incoming(self, key: str) -> Incoming:
         statement = self._statements[key]
         # One that was stored without a statement was never compared with its relatives.
         is_compared = key in self._earlier or statement.kind != "authored"
         stored = self._stored.get(key) if is_compared else None
-        is_loose = self._source(statement.source).folder is None and "/" not in statement.file
-        return Arrival(self._written[key], stored, statement, is_loose and key not in self._stored)
+        lacks_folder = self._source(statement.source).folder is None and "/" not in statement.file
+        return Incoming(
+            self._written[key], stored, statement, lacks_folder and key not in self._stored
+        )
 
     @property
     def _displaced(self) -> dict[str, bool]:
@@ -196,13 +211,15 @@ class LoadPart:
             if old.text == new.text:
                 continue
             if file.outcome.file != file.origin.file or file.origin.source != self._load.source:
-                detail = f"it is taken to be {file.origin.file} of the source {file.origin.source}"
+                detail = (
+                    f"it was recognised as {file.origin.file} of the source {file.origin.source}"
+                )
             elif owner is None or not owner.is_file(file.origin):
                 detail = f"it came from {owner.file if owner else 'the documents route'} before"
             elif self._source(file.origin.source).folder:
                 continue
             elif not Overlap.of(fingerprint(new.text), fingerprint(old.text)).may_be_version:
-                detail = "an earlier file of this name had quite another text"
+                detail = "an earlier file of this name had a very different text"
             else:
                 continue
             self._notes.add(file.origin, "replaced", key, detail)
@@ -215,18 +232,18 @@ class FolderRules:
         self._where, self._load, self._sources = writer.where, load, known
 
     def rules_for(
-        self, newcomers: Mapping[str, Statement], relatives: Mapping[str, Relative]
+        self, new_documents: Mapping[str, Statement], relatives: Mapping[str, Relative]
     ) -> Iterator[tuple[str, Access]]:
-        """`relatives` has the restricted document that each of some newcomers copies."""
+        """`relatives` maps some new documents to the restricted document that each copies."""
         by_folder = defaultdict(list)
-        for key, statement in newcomers.items():
+        for key, statement in new_documents.items():
             by_folder[statement.source, PurePosixPath(statement.file).parent].append(key)
         for (source, folder), keys in by_folder.items():
-            brought = self._brought([relatives[k] for k in keys if k in relatives], len(keys))
-            if rule := self._rule_of(source, folder, brought):
+            copied = self._moved_rules([relatives[k] for k in keys if k in relatives], len(keys))
+            if rule := self._rule_of(source, folder, copied):
                 yield from ((key, rule) for key in keys)
 
-    def _brought(self, relatives: Sequence[Relative], arriving: int) -> list[Access]:
+    def _moved_rules(self, relatives: Sequence[Relative], arriving: int) -> list[Access]:
         """The rules of a restricted folder, if this is that folder renamed or copied."""
         moved = [
             (r.rule, r.statement) for r in relatives if r.statement and r.statement.source_rule
@@ -240,12 +257,14 @@ class FolderRules:
 
     @cached_property
     def _remaining_folders(self) -> set[PurePosixPath]:
-        held = {each.file for each in sources.holdings(*self._where, self._load.source).values()}
+        held = {
+            each.file for each in sources.documents_of(*self._where, self._load.source).values()
+        }
         return {PurePosixPath(file).parent for file in held - self._load.gone}
 
-    def _rule_of(self, source: str, folder: PurePosixPath, brought: list[Access]) -> Access | None:
-        is_loose = source not in self._sources or self._sources[source].folder is None
-        path = PurePosixPath(source).name / folder if is_loose else folder
+    def _rule_of(self, source: str, folder: PurePosixPath, copied: list[Access]) -> Access | None:
+        lacks_folder = source not in self._sources or self._sources[source].folder is None
+        path = PurePosixPath(source).name / folder if lacks_folder else folder
         named = [
             rule
             for other in self._sources.values()
@@ -255,14 +274,14 @@ class FolderRules:
         ]
         if named or not restrictions.any_in(*self._where):
             return narrowest(*named)
-        # Its neighbours may have come from an export, or from flags that were not stored.
+        # No source names a rule, so use those of the other documents in the folder or above it.
         for above in (folder, *folder.parents):
-            rules, prefix = list(brought), f"{above}/" if above.name else ""
+            rules, prefix = list(copied), f"{above}/" if above.name else ""
             for rule, statement in sources.rules_below(*self._where, source, prefix):
                 if not rule.is_restricted or (statement and statement.rule.is_restricted):
                     return None
                 rules.append(rule)
             if rules:
-                is_telling = above.name or ((brought or len(rules) > 1) and not is_loose)
-                return narrowest(*rules) if is_telling else None
+                is_deliberate = above.name or ((copied or len(rules) > 1) and not lacks_folder)
+                return narrowest(*rules) if is_deliberate else None
         return None

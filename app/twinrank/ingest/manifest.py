@@ -1,4 +1,4 @@
-"""What a load's job knows of its files, and what it tells the caller about them."""
+"""The description of a load that its job stores, and the state that its transactions share."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -22,12 +22,12 @@ class LoadedFile(BaseModel):
     origin: Origin
     outcome: FileOutcome
     state: FileState = FileState()
-    """As it was read, with only the options that came with this upload."""
+    """The file's state as it was read, with only the options of this upload."""
     read_with: ReadOptions = ReadOptions()
     """The source's options for it at that time."""
     kind: ReadingKind = "authored"
     file_rules: dict[str, Access | None] = {}
-    """For the documents whose waiting version has more than the rule written in the file."""
+    """The file's own rule, for each document whose pending version has a narrower one."""
     withheld: dict[str, Fingerprint] = {}
 
     @property
@@ -48,7 +48,7 @@ class Load(BaseModel):
     """The documents that state a rule."""
 
     def in_order(self, waiting: Container[str]) -> list[str]:
-        """As in their files, but restricted ones first: the others may take their rules."""
+        """The ids in file order, but restricted ones first, since others may inherit from them."""
         ordered = (key for file in self.files for key in file.outcome.documents if key in waiting)
         return sorted(ordered, key=lambda key: key not in self.restricted)
 
@@ -68,7 +68,7 @@ class Notes:
             self.add(origin, "inherited", document_id, reason)
 
     def count(self, kind: NoteKind) -> int:
-        """Of the documents that have a note of this kind."""
+        """The number of documents that have a note of this kind."""
         notes = (note for notes in self._by_file.values() for note in notes)
         return len({note.document for note in notes if note.kind == kind})
 
@@ -90,11 +90,13 @@ class LoadContext:
         self._left_behind: dict[str, bool] | None = None
 
     def left_behind(self, writer: Writer) -> dict[str, bool]:
-        """The documents of changed files that the load does not bring; for each, whether it is
-        sure to have lost its file."""
+        """The stored documents of changed or deleted files that this load does not contain.
+
+        The value is true if the document is certain to have lost its file.
+        """
         if self._left_behind is None:
             load = self.load
-            held = sources.holdings(*writer.where, load.source, load.superseded | load.gone)
+            held = sources.documents_of(*writer.where, load.source, load.superseded | load.gone)
             left = {key: each.file in load.gone for key, each in held.items()}
             for origin in (file.origin for file in load.files if not file.outcome.error):
                 left |= dict.fromkeys(sources.ids_in(*writer.where, origin), True)

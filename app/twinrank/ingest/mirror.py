@@ -1,4 +1,4 @@
-"""What a source holds, and the deletion of what it holds no longer."""
+"""Lists a source's files, and deletes the documents whose files have gone."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import Database, slices
 from twinrank.store.sources import FileState
 
-_UNASKED_SHARE = 1 / 5
+_SHARE_WITHOUT_CONFIRMATION = 1 / 5
 _PAGE_NUMBER = re.compile(r"(?<!\d)(\d{1,3})\)?\.json$", re.IGNORECASE)
 
 
@@ -33,7 +33,7 @@ class Mirror:
     def listing(self, collection: CollectionRecord, source: str) -> SourceListing:
         with self._database.read() as connection:
             states = sources.states(connection, collection, source)
-            held = sources.holdings(connection, collection, source)
+            held = sources.documents_of(connection, collection, source)
         files = {}
         for name, state in states.items():
             rules = [held[each].rule for each in state.documents if each in held]
@@ -55,15 +55,17 @@ class Mirror:
         with self._database.read() as connection:
             every = sources.states(connection, collection, request.source)
             states = {name: each for name, each in every.items() if is_within(name, request.within)}
-            held = sources.holdings(connection, collection, request.source, states)
+            held = sources.documents_of(connection, collection, request.source, states)
             listed = {name: states[name] for name in request.files if name in states}
             current = {each for state in listed.values() for each in state.documents}
             stale = {key: each.file for key, each in held.items() if key not in current}
             ids = sorted(stale)
             if stale and (gap := _gap_in_export(listed)):
                 return PruneResult(documents=ids, deleted=False, held_back=gap)
-            if not request.confirm and (doubt := _doubt(stale, len(held), listed, states)):
-                return PruneResult(documents=ids, deleted=False, held_back=doubt, confirmable=True)
+            if not request.confirm and (
+                reason := _reason_to_confirm(stale, len(held), listed, states)
+            ):
+                return PruneResult(documents=ids, deleted=False, held_back=reason, confirmable=True)
         if not request.dry_run:
             for some in slices(ids, limits.BATCH_DOCUMENTS):
                 with self._indexes.writing(collection) as connection:
@@ -102,7 +104,7 @@ def _gap_in_export(listed: Mapping[str, FileState]) -> str | None:
     return None
 
 
-def _doubt(
+def _reason_to_confirm(
     stale: Mapping[str, str],
     held: int,
     listed: Mapping[str, FileState],
@@ -116,7 +118,7 @@ def _doubt(
     gone_kinds = {suffix_of(file) for file in stale.values() if file not in listed}
     for name, state in listed.items():
         if state.digest is None and not state.documents and suffix_of(name) in gone_kinds:
-            return f"{name} could not be read, and may be where they went"
-    if len(stale) > held * _UNASKED_SHARE:
+            return f"{name} could not be read, and may now hold these documents"
+    if len(stale) > held * _SHARE_WITHOUT_CONFIRMATION:
         return f"that is over a fifth of the source's {held} documents"
     return None

@@ -22,7 +22,7 @@ class NewText(NamedTuple):
 
 def remove_moved(writer: Writer, load: Load, texts: Iterable[NewText], notes: Notes) -> None:
     """A file that has moved leaves no copy at its old place, whether or not this is a sync."""
-    if not (held := sources.holdings(*writer.where, load.source, load.gone)):
+    if not (held := sources.documents_of(*writer.where, load.source, load.gone)):
         return
     left = documents.load(*writer.where, list(held))
     old = {key: fingerprint(each.document.text) for key, each in left.items()}
@@ -32,12 +32,12 @@ def remove_moved(writer: Writer, load: Load, texts: Iterable[NewText], notes: No
     moved: dict[str, tuple[Origin, str]] = {}
     narrowed: dict[str, tuple[Origin, str, Access]] = {}
     for origin, key, new, rule in texts:
-        namesakes = by_name[base_name(key)]
-        for other in index.near(new) | namesakes:
+        same_named = by_name[base_name(key)]
+        for other in index.near(new) | same_named:
             overlap = Overlap.of(new, old[other])
-            if overlap.is_copy or (other in namesakes and overlap.may_be_version):
+            if overlap.is_copy or (other in same_named and overlap.may_be_version):
                 moved[other] = origin, key
-            elif rule.is_restricted and (other in namesakes or overlap.may_be_version):
+            elif rule.is_restricted and (other in same_named or overlap.may_be_version):
                 narrowed[other] = origin, key, rule
     for other, statement in statements.find(*writer.where, moved).items():
         if patch := statement.patch_in(left[other].document):

@@ -1,4 +1,4 @@
-"""Cuts and embeds documents in the way that one generation does."""
+"""Chunks and embeds documents with the model and settings of one generation."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ class Preparer:
         self._generation = generation
 
     def chunk(self, document: Document, earlier: Chunked | None = None) -> Chunked:
-        """`earlier` is a version that this generation cut, which may spare cutting it again."""
+        """`earlier` is a stored version, whose passages are reused if the text is the same."""
         generation = self._generation
         old = earlier.document if earlier else None
         if earlier and old and (old.title, old.text) == (document.title, document.text):

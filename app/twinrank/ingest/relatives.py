@@ -30,10 +30,10 @@ _BACKFILL_PAGE = 500
 _SHORTEST_COPY = 3
 
 
-def remember(
+def record_restrictions(
     connection: sa.Connection, collection: CollectionRecord, written: Sequence[Document]
 ) -> None:
-    """Keep the fingerprints of restricted documents, and drop those of texts that were opened."""
+    """Store the fingerprints of restricted documents, and drop those of opened texts."""
     known = restrictions.find(connection, collection, [each.id for each in written])
     changed = []
     for document in written:
@@ -86,19 +86,19 @@ def remember_migrated(database: Database) -> None:
             with database.write() as connection:
                 stored = documents.load(connection, collection, ids).values()
                 restrictions.forget(connection, collection, ids)
-                remember(connection, collection, [each.document for each in stored])
+                record_restrictions(connection, collection, [each.document for each in stored])
 
 
 @dataclass(frozen=True)
-class Arrival:
+class Incoming:
     """A document that is being written, with what is known of where it came from."""
 
     document: Document
     stored: Document | None = None
-    """The version that it replaces, if the relatives of that one were looked for already."""
+    """The version that it replaces, if that version was already checked for relatives."""
     statement: Statement | None = None
-    """`None` for one that a program wrote."""
-    is_loose: bool = False
+    """`None` for a document that came through the documents route."""
+    lacks_folder: bool = False
     """Whether its file came without its folder, so that its path tells nothing."""
 
     @cached_property
@@ -119,7 +119,7 @@ class Arrival:
 
     @property
     def original(self) -> str | None:
-        """What it is a translation of, if that is news."""
+        """The document that it translates, unless the stored version names the same one."""
         known = self.stored and self.stored.translation_of
         return self.document.translation_of if self.document.translation_of != known else None
 
@@ -167,18 +167,19 @@ class Relatives:
         self,
         connection: sa.Connection,
         collection: CollectionRecord,
-        arrivals: Sequence[Arrival],
+        all_incoming: Sequence[Incoming],
         batch: Collection[str],
         displaced: Mapping[str, bool] | None = None,
     ) -> None:
-        """`batch` has the ids of all that is being written. `displaced` has the documents whose
-        files have changed, and whether each has gone."""
+        """`batch` has the ids of all documents being written. `displaced` has the documents whose
+        files changed, each with whether it has lost its file.
+        """
         where = connection, collection
         self._displaced = displaced or {}
-        rewritten = [each for each in arrivals if each.has_new_text]
+        rewritten = [each for each in all_incoming if each.has_new_text]
         near = restrictions.candidates(*where, [each.fingerprint for each in rewritten])
         self._near = {each.document.id: ids for each, ids in zip(rewritten, near, strict=True)}
-        originals = {each.original for each in arrivals if each.original}
+        originals = {each.original for each in all_incoming if each.original}
         self._originals = documents.existing(*where, list(originals)).keys() | {
             each for each in originals if each in batch
         }
@@ -186,7 +187,9 @@ class Relatives:
         self._known = (
             restrictions.find(*where, wanted)
             | restrictions.find(*where, originals, "translation_of")
-            | restrictions.find(*where, {each.name for each in arrivals if each.name}, "base_name")
+            | restrictions.find(
+                *where, {each.name for each in all_incoming if each.name}, "base_name"
+            )
         )
         self._statements = statements.find(*where, self._known)
         self._by_key: dict[object, set[str]] = defaultdict(set)
@@ -201,75 +204,75 @@ class Relatives:
             if key in self._displaced
         )
 
-    def of(self, arrival: Arrival, beside: Collection[str] = ()) -> list[Relative]:
-        """Those whose rule it must take. `beside` are the other documents of its own file."""
-        own, relatives = arrival.statement, []
-        for key in sorted(self._candidates(arrival)):
+    def of(self, incoming: Incoming, beside: Collection[str] = ()) -> list[Relative]:
+        """The relatives whose rules it inherits. `beside` has the other ids of its own file."""
+        own, relatives = incoming.statement, []
+        for key in sorted(self._candidates(incoming)):
             other, theirs = self._known[key], self._statements.get(key)
             if own and own.overrides(other.rule, theirs):
                 continue
-            # An export or a help desk states each rule, knowing of its other documents.
+            # An export or a help desk sets every rule explicitly, so copies within it inherit none.
             is_listed = own and theirs and (own.source, own.kind) == (theirs.source, theirs.kind)
             kind = own.kind if own and is_listed and key not in self._displaced else "authored"
-            if kind != "export" and self._translates(arrival, other):
+            if kind != "export" and self._translates(incoming, other):
                 relatives.append(Relative(key, other.rule, theirs, "a translation of"))
-            elif kind == "authored" and key not in beside and self._copies(arrival, other):
+            elif kind == "authored" and key not in beside and self._copies(incoming, other):
                 relatives.append(Relative(key, other.rule, theirs, "a copy or version of"))
         return relatives
 
-    def _candidates(self, arrival: Arrival) -> set[str]:
-        document = arrival.document
-        keys: list[tuple[str, object]] = [("name", arrival.name), ("original", arrival.original)]
-        found = {arrival.original or document.id}
-        if arrival.has_new_text:
-            keys.append(("title", arrival.title_hash))
-            found |= self._near[document.id] | self._displaced_texts.near(arrival.fingerprint)
+    def _candidates(self, incoming: Incoming) -> set[str]:
+        document = incoming.document
+        keys: list[tuple[str, object]] = [("name", incoming.name), ("original", incoming.original)]
+        found = {incoming.original or document.id}
+        if incoming.has_new_text:
+            keys.append(("title", incoming.title_hash))
+            found |= self._near[document.id] | self._displaced_texts.near(incoming.fingerprint)
         found = found.union(*(self._by_key.get(key, ()) for key in keys if key[1] is not None))
         # A stored document's own rule is settled elsewhere, but its earlier versions count.
         own = self._known.get(document.id)
         return (found & self._known.keys()) - (set() if own and own.is_lifted else {document.id})
 
-    def _translates(self, arrival: Arrival, other: Restriction) -> bool:
-        if other.is_lifted or not (original := arrival.original):
+    def _translates(self, incoming: Incoming, other: Restriction) -> bool:
+        if other.is_lifted or not (original := incoming.original):
             return False
         is_sibling = original == other.translation_of and original not in self._originals
         return is_sibling or original == other.document_id
 
-    def _copies(self, arrival: Arrival, other: Restriction) -> bool:
-        """The more that links two documents, the less alike their texts need to be."""
-        if not arrival.has_new_text or _was_open_beside(arrival, other):
+    def _copies(self, incoming: Incoming, other: Restriction) -> bool:
+        """The more else links them (title, name, a vanished file), the less text must match."""
+        if not incoming.has_new_text or _already_shared_text(incoming, other):
             return False
-        overlaps = _overlaps(arrival.fingerprint, other)
+        overlaps = _overlaps(incoming.fingerprint, other)
         is_version = any(each.may_be_version for each in overlaps)
-        same_title = arrival.title_hash is not None and arrival.title_hash == other.title_hash
-        same_name = arrival.name is not None and arrival.name == other.base_name
+        same_title = incoming.title_hash is not None and incoming.title_hash == other.title_hash
+        same_name = incoming.name is not None and incoming.name == other.base_name
         has_gone = self._displaced.get(other.document_id)
 
-        shortest = _SHORTEST_COPY if arrival.statement else ENOUGH_HASHES
-        if same_title or same_name or has_gone or len(arrival.fingerprint) >= shortest:
+        shortest = _SHORTEST_COPY if incoming.statement else ENOUGH_HASHES
+        if same_title or same_name or has_gone or len(incoming.fingerprint) >= shortest:
             # Articles that arrive together and share a template were given their rules together.
-            together = self._came_together(arrival, other)
+            together = self._loaded_together(incoming, other)
             if any(o.is_duplicate if together else o.is_derived for o in overlaps):
                 return True
         if other.is_lifted:
             return False
-        if arrival.stored:
+        if incoming.stored:
             return bool(has_gone) and is_version
         if has_gone is not None and (is_version or same_title or (same_name and has_gone)):
             return True
-        if arrival.is_loose:
+        if incoming.lacks_folder:
             return same_name or (same_title and is_version)
-        return same_name and self._is_beside(arrival, other)
+        return same_name and self._share_folder(incoming, other)
 
-    def _came_together(self, arrival: Arrival, other: Restriction) -> bool:
-        own, theirs = arrival.statement, self._statements.get(other.document_id)
-        if own is None or arrival.stored:
+    def _loaded_together(self, incoming: Incoming, other: Restriction) -> bool:
+        own, theirs = incoming.statement, self._statements.get(other.document_id)
+        if own is None or incoming.stored:
             return False
         return own.first_load is None or bool(theirs and theirs.first_load == own.first_load)
 
-    def _is_beside(self, arrival: Arrival, other: Restriction) -> bool:
+    def _share_folder(self, incoming: Incoming, other: Restriction) -> bool:
         """Whether their files are in one folder."""
-        own, theirs = arrival.statement, self._statements.get(other.document_id)
+        own, theirs = incoming.statement, self._statements.get(other.document_id)
         if own is None or (theirs and theirs.source != own.source):
             return False
         their_file = theirs.file if theirs else other.document_id
@@ -280,6 +283,6 @@ def _overlaps(hashes: Fingerprint, other: Restriction) -> list[Overlap]:
     return [Overlap.of(hashes, version) for version in other.fingerprints]
 
 
-def _was_open_beside(arrival: Arrival, other: Restriction) -> bool:
+def _already_shared_text(incoming: Incoming, other: Restriction) -> bool:
     """An edit does not restrict a document that already shared its text with a restricted one."""
-    return any(o.is_derived for o in _overlaps(arrival.stored_fingerprint, other))
+    return any(o.is_derived for o in _overlaps(incoming.stored_fingerprint, other))

@@ -38,7 +38,7 @@ class Sandboxes:
             while tenant in self._users.values() or len(self._users) == len(self._all):
                 self._changed.wait(_CHECK_SECONDS)
                 allowance().require_time()
-            # The first that is free, since each starts its process only when it is needed.
+            # Take the first free one, so that the others need not start their processes.
             sandbox = next(each for each in self._all if each not in self._users)
             self._users[sandbox] = tenant
         try:
@@ -83,7 +83,7 @@ class Sandbox:
     ) -> Reading | tuple[str, str]:
         allowance().check()
         if (process := self._process) is None:
-            process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine)
+            process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
             self._process = process
             self._process_id = process.submit(os.getpid).result()
         reading = process.submit(_read, name, data, options, seconds)
@@ -98,7 +98,7 @@ class Sandbox:
         return reading.result()
 
 
-def _confine() -> None:
+def _set_up_process() -> None:
     if sys.platform == "linux":  # macOS does not enforce it, and Windows lacks the module.
         import resource
 
@@ -106,12 +106,12 @@ def _confine() -> None:
         os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def leave_with_the_server() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(0)
 
-    threading.Thread(target=leave_with_the_server, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 def _read(

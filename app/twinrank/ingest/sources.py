@@ -35,29 +35,29 @@ class Sources:
             known = sources.every(connection, collection)
             before = known.get(request.name)
             source = before or Source(name=request.name)
-            joining = _joining(known, request)
-            for other, subfolder in joining:
-                source = _join(writer, other, source, subfolder)
+            merged = _sources_to_merge(known, request)
+            for other, subfolder in merged:
+                source = _merge(writer, other, source, subfolder)
             after, notes = request.applied_to(source), []
-            if after != before or joining:
-                notes = _apply(writer, source, after, has_new_files=bool(joining))
+            if after != before or merged:
+                notes = _apply(writer, source, after, has_new_files=bool(merged))
                 sources.put(connection, collection, after)
                 detail = {
                     "before": before and before.model_dump(exclude_defaults=True),
                     "after": after.model_dump(exclude_defaults=True),
-                    "joined": [other.name for other, _ in joining],
+                    "joined": [other.name for other, _ in merged],
                 }
-                action = "changed" if before or joining else "created"
+                action = "changed" if before or merged else "created"
                 trail.record(
                     connection, caller.actor, "source", action, after.name, detail, collection.name
                 )
         return SourceChange(**dict(after), notes=notes)
 
 
-def _joining(
+def _sources_to_merge(
     known: dict[str, Source], request: SourceRequest
 ) -> list[tuple[Source, PurePosixPath]]:
-    """The sources that become part of the requested one, each with its place in it."""
+    """The sources to merge into the requested one, each with its subfolder there."""
     places = {
         name: PurePosixPath(name).relative_to(request.folder)
         for name in known
@@ -74,7 +74,7 @@ def _joining(
     return [(known[name], place) for name, place in places.items() if name != request.name]
 
 
-def _join(writer: Writer, other: Source, source: Source, subfolder: PurePosixPath) -> Source:
+def _merge(writer: Writer, other: Source, source: Source, subfolder: PurePosixPath) -> Source:
     """Move another source's files and settings into this one. Its documents keep their ids."""
     where = writer.where
     upserts = (job.id for job in jobs.unfinished(*where) if job.kind == UPSERT)
@@ -96,11 +96,11 @@ def _join(writer: Writer, other: Source, source: Source, subfolder: PurePosixPat
         is_read_alike = other.options_for(name) == joined.options_for(moved(name))
         states[moved(name)] = state if is_read_alike else state.model_copy(update={"digest": None})
     for name, state in sources.states(*where, source.name).items():
-        if twin := states.get(name):
+        if duplicate := states.get(name):
             # The file was loaded under both names. Reading it again leaves one copy.
-            options = twin.options.updated(state.options)
+            options = duplicate.options.updated(state.options)
             states[name] = state.model_copy(update={"digest": None, "options": options})
-    ids = list(sources.holdings(*where, other.name))
+    ids = list(sources.documents_of(*where, other.name))
     origins = {
         key: origin.model_copy(update={"source": source.name, "file": moved(origin.file)})
         for key, origin in sources.origins_of(*where, ids).items()
@@ -131,7 +131,7 @@ def _apply(writer: Writer, before: Source, after: Source, *, has_new_files: bool
             state.digest = None
         if state.digest is None or has_new_files:
             rules[name] = options.access
-    held = sources.holdings(*where, after.name, rules)
+    held = sources.documents_of(*where, after.name, rules)
     earlier = statements.find(*where, held)
     later = {
         key: each.model_copy(update={"source_rule": rules[held[key].file]})

@@ -16,7 +16,7 @@ from twinrank.ingest.load_end import LoadEnd
 from twinrank.ingest.load_parts import LoadPart
 from twinrank.ingest.manifest import Load, LoadContext
 from twinrank.ingest.preparation import Preparer
-from twinrank.ingest.relatives import Arrival, Relatives, inherited_rule, remember
+from twinrank.ingest.relatives import Incoming, Relatives, inherited_rule, record_restrictions
 from twinrank.ingest.writes import Writer, as_written
 from twinrank.jobs.runner import Report
 from twinrank.load import allowance
@@ -71,7 +71,7 @@ class Commit:
         jobs.update(writer.connection, self._job, tally=dict(self._counts))
 
     def end(self, writer: Writer) -> bool:
-        """Returns false if there is more to remove, in another transaction."""
+        """Finish the job. Returns false if another transaction is needed to remove documents."""
         self.result = UpsertResult(**self._counts).model_dump()
         if self._context:
             end = LoadEnd(writer, self._context)
@@ -108,27 +108,29 @@ def _with_rules(
     stored: Mapping[str, Document],
     key_filter: dict[str, Any] | None,
 ) -> tuple[list[Document], int]:
-    """A program's documents as they will be stored, and how many of them inherit a rule."""
+    """The batch of a documents request with its final rules, and the number inherited."""
     written = {
         each.document.id: as_written(each, stored.get(each.document.id), writer.collection)
         for each in batch
     }
     ruleless = {each.document.id: each for each in batch if each.document.access is None}
     new = [key for key in ruleless if key not in stored]
-    remember(*writer.where, [d for key, d in written.items() if d.is_restricted and key not in new])
+    record_restrictions(
+        *writer.where, [d for key, d in written.items() if d.is_restricted and key not in new]
+    )
     if not (ruleless and restrictions.any_in(*writer.where)):
         return list(written.values()), 0
 
-    arrivals = [
-        Arrival(written[key], stored.get(key))
+    all_incoming = [
+        Incoming(written[key], stored.get(key))
         for key in ruleless
         if key in new or not written[key].is_restricted
     ]
-    relatives = Relatives(*writer.where, arrivals, written)
+    relatives = Relatives(*writer.where, all_incoming, written)
     deleted = restrictions.find(*writer.where, new)
     inherited = 0
-    for arrival in arrivals:
-        key, found = arrival.document.id, relatives.of(arrival)
+    for incoming in all_incoming:
+        key, found = incoming.document.id, relatives.of(incoming)
         if key_filter:
             # A key with a fixed filter may learn nothing of the documents outside it.
             others = documents.load(*writer.where, [each.document_id for each in found])
@@ -136,7 +138,7 @@ def _with_rules(
             found = [each for each in found if each.document_id in reached]
         rule = inherited_rule(None, found)
         if not key_filter and (before := deleted.get(key)) and not before.is_lifted:
-            overlaps = (Overlap.of(arrival.fingerprint, each) for each in before.fingerprints)
+            overlaps = (Overlap.of(incoming.fingerprint, each) for each in before.fingerprints)
             rule = before.rule if any(each.may_be_version for each in overlaps) else rule
         if rule:
             waiting = ruleless[key]
@@ -189,10 +191,12 @@ class UpsertJob:
                     return
 
     def _prepare(
-        self, job: JobRecord, ids: Sequence[str], report: Report, keep_all: bool
+        self, job: JobRecord, ids: Sequence[str], report: Report, store_all_vectors: bool
     ) -> Prepared:
-        """Only new text meets the model. Vectors are stored as they are made, so that a job
-        which is tried again does not pay for them twice."""
+        """Chunk the documents, and embed the passages that have no vector yet.
+
+        Vectors are stored as they are made, so that a retry does not compute them again.
+        """
         with self._database.read() as connection:
             collection = collections.get(connection, job.collection)
             batch = [waiting.document for waiting in pending.of_job(connection, job, ids)]
@@ -207,7 +211,7 @@ class UpsertJob:
             embedded = vectors.known(connection, generation.id, hashes)
         for made in preparer.embed_missing(chunked.values(), embedded, _EMBED_AT_ONCE):
             embedded |= made
-            if keep_all or len(embedded) < len(hashes):
+            if store_all_vectors or len(embedded) < len(hashes):
                 self._indexes.require_room()
                 with self._database.write() as connection:
                     jobs.update(connection, job, **jobs.NO_SETBACKS)
@@ -218,7 +222,7 @@ class UpsertJob:
 
 
 def _parts(sizes: Mapping[str, int], load: Load | None) -> list[list[str]]:
-    """Every other write waits for a transaction, so a large load takes several."""
+    """Split a large load into several transactions, because each blocks all other writes."""
     if load is None:
         return [list(sizes)]
     ids = load.in_order(sizes)

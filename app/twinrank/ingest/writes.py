@@ -1,4 +1,4 @@
-"""Every change to a document goes through here, so that each restricted text is remembered."""
+"""Every change to a document goes through here, so that each restricted text is recorded."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document, DocumentPatch
-from twinrank.ingest.relatives import remember
+from twinrank.ingest.relatives import record_restrictions
 from twinrank.store import documents, jobs, pending, restrictions, sources, statements
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.documents import Chunked, Stored
@@ -21,7 +21,7 @@ UPSERT = "upsert"
 def as_written(
     waiting: Pending, earlier: Document | None, collection: CollectionRecord
 ) -> Document:
-    """A waiting document with a rule, and with the patches sent since."""
+    """A pending document as it will be stored: with a rule, and with later patches applied."""
     document = waiting.document
     if document.access is None:
         rule = earlier.access if earlier else collection.settings.default_access
@@ -35,6 +35,7 @@ class Writer:
     def __init__(self, connection: sa.Connection, collection: CollectionRecord, actor: str) -> None:
         self.connection, self.collection, self.actor = connection, collection, actor
         self.where = connection, collection
+        """The first two arguments of most functions in `store`."""
 
     def enqueue(
         self,
@@ -62,7 +63,7 @@ class Writer:
             for each in batch
         ]
         documents.put(*self.where, declared, self.actor)
-        remember(*self.where, [each.document for each in batch])
+        record_restrictions(*self.where, [each.document for each in batch])
 
     def set_rules(self, changes: Iterable[tuple[Stored, Access]]) -> None:
         self.put(
@@ -84,7 +85,7 @@ class Writer:
         for waiting in pending.of_documents(*self.where, [document_id]):
             latest = as_written(waiting, latest, self.collection)
         if latest and latest.is_restricted and not stored:
-            remember(*self.where, [latest])
+            record_restrictions(*self.where, [latest])
         return latest
 
     def erase(self, ids: Sequence[str]) -> bool:
@@ -110,7 +111,7 @@ class Writer:
 def following_translations(
     writer: Writer, originals: Mapping[str, Document], before: Mapping[str, Document]
 ) -> Iterator[tuple[Stored, Access]]:
-    """Each stored translation that must change, with its new rule."""
+    """The translations that state no rule and must follow their original's new one."""
     earlier = {key: before[key].access if key in before else None for key in originals}
     rules = {
         key: each.access

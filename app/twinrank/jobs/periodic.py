@@ -1,4 +1,4 @@
-"""Chores that repeat."""
+"""Runs a task at intervals, in a thread of its own."""
 
 import logging
 import threading
@@ -10,12 +10,12 @@ log = logging.getLogger(__name__)
 
 
 class Periodic:
-    """A chore that returns true has more to do, and is run again without a pause."""
+    """A task that returns true has more to do, and is run again without a pause."""
 
-    def __init__(self, name: str, seconds: float, chore: Callable[[], bool | None]) -> None:
+    def __init__(self, name: str, seconds: float, task: Callable[[], bool | None]) -> None:
         self._closing = threading.Event()
         self._thread = threading.Thread(
-            target=self._repeat, args=[seconds, chore], name=name, daemon=True
+            target=self._repeat, args=[seconds, task], name=name, daemon=True
         )
         self._thread.start()
 
@@ -23,12 +23,12 @@ class Periodic:
         self._closing.set()
         self._thread.join()
 
-    def _repeat(self, seconds: float, chore: Callable[[], bool | None]) -> None:
+    def _repeat(self, seconds: float, task: Callable[[], bool | None]) -> None:
         unfinished = False
         while not self._closing.wait(0 if unfinished else seconds):
             unfinished = False
             try:
-                unfinished = bool(chore())
+                unfinished = bool(task())
             except Unavailable as error:
                 log.warning("The %s must wait: %s", self._thread.name, error.detail)
             except Exception:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
 from twinrank.domain.jobs import Job
 from twinrank.jobs.periodic import Periodic
-from twinrank.jobs.setbacks import require_viable, settle_failure
+from twinrank.jobs.setbacks import refuse_after_crashes, settle_failure
 from twinrank.load import Allowance, Work, allowance, stopping
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
@@ -58,7 +58,7 @@ class JobRunner:
 
     def start(self) -> None:
         if self._database.is_sqlite:
-            # No other process shares this store, so every lease is a dead one's.
+            # No other process shares this store, so every lease belongs to a dead one.
             with suppress(Unavailable), self._database.write() as connection:
                 jobs.end_leases(connection)
         self._dispatcher.start()
@@ -183,7 +183,7 @@ class JobRunner:
         result, failure = None, None
         try:
             with self._work.doing(Allowance(tenant=job.collection, is_bulk=True)):
-                require_viable(job)
+                refuse_after_crashes(job)
                 result = self._run(job)
         except TwinrankError as error:
             failure = error

@@ -1,4 +1,4 @@
-"""What becomes of a job that fails, or whose runner dies. Progress forgives both."""
+"""Retries or fails a job after an error or a crash. Progress resets both counts."""
 
 import logging
 from datetime import timedelta
@@ -15,14 +15,14 @@ MOST_CRASHES = 3
 MOST_ATTEMPTS = 10
 
 _FIRST_DELAY_SECONDS, _LONGEST_DELAY_SECONDS = 3, 300
-# The operator will mend these, and waiting for that costs nothing.
-_OUR_FAULTS = (STORE_UNAVAILABLE, "index_failed", "disk_full")
-_OUTSIDE_FAULT = "model_server_unavailable"
+# The operator can fix these, and a retry is cheap, so they are retried without limit.
+_LOCAL_ERRORS = (STORE_UNAVAILABLE, "index_failed", "disk_full")
+_MODEL_SERVER_ERROR = "model_server_unavailable"
 
 log = logging.getLogger(__name__)
 
 
-def require_viable(job: JobRecord) -> None:
+def refuse_after_crashes(job: JobRecord) -> None:
     if job.crashes >= MOST_CRASHES and job.result is None:
         raise Unavailable(
             f"its runner died {job.crashes} times at the same point, perhaps out of memory; "
@@ -34,15 +34,15 @@ def require_viable(job: JobRecord) -> None:
 def settle_failure(
     connection: sa.Connection, job: JobRecord, failure: TwinrankError, *, is_stopping: bool
 ) -> None:
-    """Queue the job again if the fault may pass, with the fault as its `error`. Else fail it."""
+    """Queue the job again, with its `error` set, if the failure may be temporary. Else fail it."""
     error = JobError(status=failure.status, code=failure.code, detail=failure.detail)
     if failure.code == POSTPONED:
         delay = timedelta(seconds=0 if is_stopping else _FIRST_DELAY_SECONDS)
         return jobs.requeue(connection, job, delay)
-    attempts = jobs.failed_attempts(connection, job) + (failure.code == _OUTSIDE_FAULT)
-    if failure.code in _OUR_FAULTS:
+    attempts = jobs.failed_attempts(connection, job) + (failure.code == _MODEL_SERVER_ERROR)
+    if failure.code in _LOCAL_ERRORS:
         seconds = _FIRST_DELAY_SECONDS
-    elif failure.code == _OUTSIDE_FAULT and attempts < MOST_ATTEMPTS:
+    elif failure.code == _MODEL_SERVER_ERROR and attempts < MOST_ATTEMPTS:
         backoff = min(_FIRST_DELAY_SECONDS * 2 ** (attempts - 1), _LONGEST_DELAY_SECONDS)
         seconds = max(backoff, failure.retry_after)
     else:

@@ -30,7 +30,7 @@ class Profiles:
         )
 
     def reload(self, accept: Callable[[list[Profile]], None]) -> None:
-        """Take up changed files. If they or `accept` fail, the last good profiles go on serving."""
+        """Load changed files. If they are invalid or `accept` raises, the old profiles stay."""
         if (contents := self._contents()) == self._seen:
             return
         try:

@@ -29,7 +29,7 @@ def profile_paths(config_dir: Path) -> list[Path]:
 
 
 class ProfileFile:
-    """Replaying the log must give the settings, which is how an unrecorded edit shows."""
+    """Replaying the change log must give the settings, which detects an unrecorded edit."""
 
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
@@ -134,7 +134,7 @@ class ProfileFile:
         return type(self)(self.path, text)
 
     def save(self) -> None:
-        """In one step, since a server may be reading it."""
+        """Atomically, since a server may be reading the file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f".{self.path.name}.{os.getpid()}")
         draft.write_text(self._toml.as_string(), encoding="utf-8")

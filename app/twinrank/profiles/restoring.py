@@ -27,7 +27,7 @@ def profile_files(config_dir: Path) -> dict[str, bytes]:
 def restoring(
     config_dir: Path, files: Mapping[str, bytes], *, replace: bool
 ) -> Iterator[RestoredProfiles]:
-    """Refuses before the block if the files cannot go in, and puts them in once it has ended."""
+    """Check and stage the files before the block, and install them if it succeeds."""
     folder, present = config_dir / "profiles", profile_files(config_dir)
     outcome = RestoredProfiles()
     for name, content in files.items():

@@ -1,1 +1,1 @@
-"""The SQL store: the truth from which both indexes are derived."""
+"""The SQL store: the source of truth, from which both indexes are derived."""

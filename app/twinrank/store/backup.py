@@ -108,7 +108,7 @@ def restore(
         for table in reversed(metadata.sorted_tables):
             target.execute(table.delete())
         counts = _copy(source, target, metadata.sorted_tables, report)
-        # Indexes that were built from another history must not be taken for current.
+        # A new epoch makes every server rebuild its indexes from the restored data.
         target.execute(collections.update().values(epoch=uuid.uuid4().hex))
     return counts
 

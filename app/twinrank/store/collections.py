@@ -24,7 +24,7 @@ class Position(NamedTuple):
 
 
 class Generation(BaseModel, frozen=True):
-    """The exact model and cut behind a set of vectors. Vectors of two generations never meet."""
+    """The model and chunking behind a set of vectors. Generations are never mixed."""
 
     id: str
     name: str
@@ -47,7 +47,7 @@ class CollectionRecord:
     head: int
     """The sequence number of the latest change."""
     last_revision: int
-    """That of the latest change to a document that was there already."""
+    """The sequence number of the latest change that replaced or deleted a document."""
     compactions: int
     previous_generation_id: str | None
     stamp: int
@@ -99,7 +99,7 @@ def get(connection: sa.Connection, name: str) -> CollectionRecord:
 
 
 def refresh(connection: sa.Connection, record: CollectionRecord) -> CollectionRecord:
-    """The same collection as it is now; a later one of that name is not it."""
+    """Read the collection again. Raises if it was deleted, even if its name was reused."""
     current = get(connection, record.name)
     if current.id != record.id:
         raise _missing(record.name)
@@ -182,7 +182,7 @@ def advance_head(connection: sa.Connection, record: CollectionRecord, count: int
 
 
 def has_passed(connection: sa.Connection, now: CollectionRecord, position: Position) -> bool:
-    """Whether the log is at this position or came by it. If not, the store has lost writes."""
+    """Whether the log is at this position or has passed it. If not, writes were lost."""
     if position.sequence >= now.head:
         return position == now.position
     stamp = sa.select(past_heads.c.stamp).where(
@@ -192,7 +192,7 @@ def has_passed(connection: sa.Connection, now: CollectionRecord, position: Posit
 
 
 def profiles_in_use(connection: sa.Connection) -> set[str]:
-    """This reads a store of any format."""
+    """Works on a store of any format, so it can be called before migrating."""
     return {each["profile"] for each in connection.scalars(sa.select(collections.c.settings))}
 
 

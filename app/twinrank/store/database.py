@@ -32,14 +32,14 @@ _POSTGRESQL_OPTIONS = {
 
 
 def slices(items: Sequence[Item], size: int = _MOST_PARAMETERS) -> Iterator[Sequence[Item]]:
-    """Pieces short enough for an `IN (...)` list."""
+    """Split a sequence into batches, by default short enough for an `IN (...)` list."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def slices_by_size(
     sizes: Iterable[tuple[Item, int]], most: int, count: int
 ) -> Iterator[list[Item]]:
-    """Pieces of up to `count` items whose sizes add up to `most`, or of one that is larger."""
+    """Batches of up to `count` items and total size `most`. A larger item goes alone."""
     piece: list[Item] = []
     total = 0
     for item, size in sizes:
@@ -132,7 +132,7 @@ class Database:
             yield connection
 
     def scrub(self) -> None:
-        """Write SQLite's file anew and empty its log, the last places that hold deleted rows."""
+        """Rewrite SQLite's file and truncate its WAL, which may still hold deleted rows."""
         if self.is_sqlite:
             with self._write_lock, self._transaction(None) as connection:
                 # `secure_delete` misses the copy that a row leaves when it moves between pages.

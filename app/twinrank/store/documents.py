@@ -29,7 +29,7 @@ class Chunked:
     passages: list[Passage]
     hashes: list[bytes]
     language: str
-    """The one it is analysed in: declared, detected or the collection's."""
+    """The language that it is analysed in: declared, detected or the collection's."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ def _of(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[
 
 
 def wanted_soon(connection: sa.Connection) -> list[Generation]:
-    """Those of all collections that serve, or are being built."""
+    """The generations of all collections that are serving or being built."""
     retired = sa.select(collections.c.previous_generation_id).where(
         collections.c.previous_generation_id.is_not(None)
     )
@@ -31,7 +31,7 @@ def previous(connection: sa.Connection, collection: CollectionRecord) -> Generat
 def stage(
     connection: sa.Connection, collection: CollectionRecord, wanted: Generation
 ) -> Generation:
-    """Returns an equal generation if there is one already, since its vectors still count."""
+    """Add a generation to build. An equal one that exists is reused, with its vectors."""
     for known in _of(connection, generations.c.collection_id == collection.id):
         if known.model_copy(update={"id": wanted.id, "precision": wanted.precision}) == wanted:
             if known.id == collection.generation.id:

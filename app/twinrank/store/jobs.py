@@ -28,7 +28,7 @@ class JobRecord(Job):
     crashes: int
     """How often its runner has died since it last made progress."""
     tally: dict[str, int] | None
-    """The counts so far of a load that is stored in parts. Such a load can only go forwards."""
+    """The counts so far of a load that is stored in parts. Such a load cannot be cancelled."""
 
 
 _SELECT = sa.select(jobs, collections.c.name.label("collection")).join(collections)
@@ -149,7 +149,7 @@ def update(connection: sa.Connection, job: JobRecord, **values: Any) -> None:
 
 
 def advance(connection: sa.Connection, job: JobRecord, progress: float) -> None:
-    """Progress never falls. Getting further than before clears the job's setbacks."""
+    """Record progress, which never decreases. New progress resets the failure counts."""
     # Raises if the job is no longer this runner's.
     update(connection, job, lease=job.lease)
     further = _while_held(job).where(jobs.c.progress < progress)

@@ -22,7 +22,7 @@ class Restriction(BaseModel, frozen=True):
     document_id: str
     rule: Access
     fingerprints: list[tuple[int, ...]]
-    """Of its versions, oldest first."""
+    """One for each version of the text, oldest first."""
     title_hash: int | None = None
     base_name: str | None = None
     translation_of: str | None = None
@@ -31,7 +31,7 @@ class Restriction(BaseModel, frozen=True):
 
 
 def _keys(fingerprint: Sequence[int]) -> list[int]:
-    """A hash of the whole comes first, for a text whose own hashes are all taken."""
+    """The lookup keys. The first hashes the whole, in case other texts own all the rest."""
     return [zlib.crc32(repr(list(fingerprint)).encode()), *fingerprint] if fingerprint else []
 
 
@@ -69,14 +69,14 @@ def candidates(
 def save(
     connection: sa.Connection, collection: CollectionRecord, changed: Sequence[Restriction]
 ) -> None:
-    """One with no fingerprints is forgotten."""
+    """Replace the stored restrictions. One without fingerprints is deleted."""
     forget(connection, collection, [each.document_id for each in changed])
     if not (kept := [each for each in changed if each.fingerprints]):
         return
     columns = {"document_id", "base_name", "translation_of"}
     rows = [each.model_dump(include=columns) | {"restriction": each.model_dump()} for each in kept]
     insert_rows(connection, collection, restrictions, rows)
-    # A hash has one holder, so a phrase that every article shares cannot make lookups slow.
+    # Each hash points to one document, so a phrase that all articles share cannot slow lookups.
     versions = [
         (each.document_id, _keys(version)) for each in kept for version in each.fingerprints
     ]

@@ -49,7 +49,8 @@ collections = sa.Table(
     _required("compactions", sa.BigInteger),
     _required("next_row", sa.BigInteger),
     _required("next_ticket", sa.BigInteger),
-    # Random, and new whenever the head moves. A store that goes backwards uses a sequence twice.
+    # Random, and new whenever the head moves. It detects a sequence number reused after lost
+    # writes.
     _required("stamp", sa.BigInteger, server_default="0"),
 )
 

@@ -31,16 +31,16 @@ class FileState(BaseModel):
     documents: list[str] = []
     withheld: int = 0
     options: ReadOptions = ReadOptions()
-    """Those that it was sent with."""
+    """The options that the file was uploaded with."""
     export: dict[str, Any] | None = None
     is_correction: bool = False
     """It was uploaded in the place of a source's file."""
     withholds_folder: str | None = None
     hidden_rules: dict[str, Access] = {}
-    """The rules that its documents had before a broken one hid them."""
+    """The rules that its documents had before an invalid rule in the file hid them."""
 
 
-class Holding(NamedTuple):
+class FileDocument(NamedTuple):
     file: str
     rule: Access
 
@@ -57,7 +57,7 @@ def put(connection: sa.Connection, collection: CollectionRecord, source: Source)
 
 
 def remove(connection: sa.Connection, collection: CollectionRecord, name: str) -> None:
-    """With its files, and its hold on their ids."""
+    """Delete the source, its file states and its claims on ids. The documents stay."""
     for key in (sources.c.name, files.c.source, origins.c.source):
         delete_rows(connection, collection, key, [name])
 
@@ -109,17 +109,17 @@ def _rule(row: sa.Row[Any]) -> Access:
     return Access.model_construct(**row.fields["access"])
 
 
-def holdings(
+def documents_of(
     connection: sa.Connection,
     collection: CollectionRecord,
     source: str,
     names: Collection[str] | None = None,
-) -> dict[str, Holding]:
+) -> dict[str, FileDocument]:
     """The stored documents that came from a source, or from some of its files."""
     select = _stored_from(collection, source)
     parts = (select.where(origins.c.file.in_(some)) for some in slices(list(names or ())))
     return {
-        row.document_id: Holding(row.file, _rule(row))
+        row.document_id: FileDocument(row.file, _rule(row))
         for part in ([select] if names is None else parts)
         for row in connection.execute(part)
     }
@@ -127,13 +127,13 @@ def holdings(
 
 def ids_in(connection: sa.Connection, collection: CollectionRecord, file: Origin) -> list[str]:
     """The ids of the stored documents that came from one file."""
-    return list(holdings(connection, collection, file.source, [file.file]))
+    return list(documents_of(connection, collection, file.source, [file.file]))
 
 
 def rules_below(
     connection: sa.Connection, collection: CollectionRecord, source: str, prefix: str
 ) -> Iterator[tuple[Access, Statement | None]]:
-    """Of the stored documents whose files start with `prefix`, read as they are needed."""
+    """The rule and statement of each stored document whose file starts with `prefix`."""
     same = sa.and_(
         statements.c.collection_id == origins.c.collection_id,
         statements.c.document_id == origins.c.document_id,
@@ -182,7 +182,7 @@ def state_of(connection: sa.Connection, collection: CollectionRecord, file: Orig
 def section_states(
     connection: sa.Connection, collection: CollectionRecord, source: str
 ) -> dict[str, FileState]:
-    """Those of the files that may speak for their whole folder."""
+    """The states of Hugo's `_index` files, which can withhold their whole folder."""
     named = files.c.name.icontains("_index.", autoescape=True)
     names = connection.scalars(sa.select(files.c.name).where(_of(collection, source), named)).all()
     return states(connection, collection, source, names)

@@ -59,7 +59,7 @@ def drop_unused(
 def drop_orphans(
     connection: sa.Connection, collection: CollectionRecord, generation_id: str
 ) -> None:
-    """Those of a generation that no passage uses, such as an unfinished job leaves."""
+    """Delete a generation's vectors that no passage uses, such as an unfinished job leaves."""
     ours = vectors.c.generation_id == generation_id
     connection.execute(vectors.delete().where(ours, ~_is_used(collection)))
 

@@ -1,4 +1,4 @@
-"""The one analyser: it serves indexing, queries and rerank windows alike."""
+"""The text analyser, shared by indexing, queries and rerank windows."""
 
 import re
 import unicodedata
@@ -17,14 +17,14 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-# Marks are letters' equals in Indic scripts and kana, so only these scripts lose theirs.
+# In Indic scripts and kana, marks distinguish words, so only these scripts lose theirs.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _LONGEST_WORD = 64
 _LONGEST_SPELLABLE = 24
 _LAST_COMMON_CHARACTER = 0xFFFF
-_GLOSSARY_WORDS = 60_000
+_CACHED_WORDS = 60_000
 UNSTEMMED = ""
 
 
@@ -45,18 +45,18 @@ def fold_accents(word: str) -> str:
 
 
 def is_spellable(word: str) -> bool:
-    """Whether a misspelling of it could be mended."""
+    """Whether the word is a candidate for spelling correction."""
     return 3 <= len(word) <= _LONGEST_SPELLABLE and word.isalpha()
 
 
 def vocabulary(text: str) -> set[str]:
-    """The text's words as spelt, without accents, for mending misspelt ones."""
+    """The text's unstemmed words without accents, for spelling correction."""
     return set(filter(is_spellable, terms(text, UNSTEMMED)))
 
 
 def term(word: str, language: str) -> str:
-    """A word's entry in the index. Accents go first, so `resiliation` meets `résiliation`."""
-    return _glossary(language).term(word)
+    """A word's index term. Accents are folded first, so `resiliation` matches `résiliation`."""
+    return _term_cache(language).term(word)
 
 
 def terms(text: str, language: str) -> list[str]:
@@ -65,26 +65,26 @@ def terms(text: str, language: str) -> list[str]:
 
 def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...]]:
     """The terms of each run of text between spaces."""
-    return list(map(_glossary(language).__getitem__, spaced_words))
+    return list(map(_term_cache(language).__getitem__, spaced_words))
 
 
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
     """Where the wanted terms stand in the text as written."""
-    glossary = _glossary(language)
-    spaced = f" {text.translate(_BLANKS)} "
+    cached = _term_cache(language)
+    spaced = f" {text.translate(_TO_SPACES)} "
     spans = []
-    for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(glossary[run])]:
-        # The space put in front makes up for the one that is searched for.
+    for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(cached[run])]:
+        # `spaced` starts with an extra space, so a match's offset is the word's offset in `text`.
         end = 0
         while (start := spaced.find(f" {run} ", end)) >= 0:
             for word in _segmented(run):
                 end = start + len(word)
-                spans += [(start, end, held) for held in glossary[word] if held in wanted]
+                spans += [(start, end, held) for held in cached[word] if held in wanted]
                 start = end
     return sorted(spans)
 
 
-class _Blanks(dict[int, int]):
+class _NonWordsToSpaces(dict[int, int]):
     """For `str.translate`: makes a space of each character that is no part of a word."""
 
     def __missing__(self, code: int) -> int:
@@ -94,15 +94,15 @@ class _Blanks(dict[int, int]):
         return kept
 
 
-_BLANKS = _Blanks()
+_TO_SPACES = _NonWordsToSpaces()
 
 
 def _segmented(run: str) -> Iterable[str]:
     return WordBreaker(run, "en") if not run.isascii() and _UNSPACED.search(run) else (run,)
 
 
-class _Glossary(dict[str, tuple[str, ...]]):
-    """The terms of words met before. A plain lookup is several times as fast as `lru_cache`."""
+class _TermCache(dict[str, tuple[str, ...]]):
+    """Caches each word's terms. A dict lookup is several times as fast as `lru_cache`."""
 
     def __init__(self, stemmer: str | None) -> None:
         # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
@@ -114,14 +114,14 @@ class _Glossary(dict[str, tuple[str, ...]]):
     def __missing__(self, written: str) -> tuple[str, ...]:
         held = tuple(map(self.term, words(written)))
         if len(written) <= _LONGEST_WORD:
-            if len(self) >= _GLOSSARY_WORDS:
+            if len(self) >= _CACHED_WORDS:
                 self.clear()
             self[written] = held
         return held
 
 
-_glossaries = cache(_Glossary)
+_term_caches = cache(_TermCache)
 
 
-def _glossary(language: str) -> _Glossary:
-    return _glossaries(stemmer_name(language))
+def _term_cache(language: str) -> _TermCache:
+    return _term_caches(stemmer_name(language))

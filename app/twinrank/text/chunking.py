@@ -20,8 +20,8 @@ _WORD_START = re.compile(r"(?<=\s)\S")
 _SENTENCE_START = re.compile(r"(?<=[.!?؟])\s|(?<=[。！？])")  # noqa: RUF001
 # A tokenizer may take any length of unknown text as one token; count it by characters then.
 _LONGEST_TOKEN = 32
-# A tokenizer takes hundreds of bytes for each token, so it gets a window at a time. With the margin
-# on both sides, the tokens at a window's edge are those of the whole text.
+# A tokenizer needs hundreds of bytes per token, so long text is tokenized in windows. The margins
+# make the tokens at a window's edge the same as in the whole text.
 _WINDOW, _MARGIN = 32_768, 512
 _FILLED_PAGE = re.compile(rf"\S[^{PAGE_BREAK}]*")
 _SPARE_PAGES, _PAGE_CHARACTERS = 64, 128
@@ -97,14 +97,14 @@ class Chunker:
         token, start = 0, 0
         while len(offsets) - 1 - token > self._max_tokens:
             reach = strengths[token + 1 : token + 1 + self._max_tokens]
-            # A good boundary is worth a shorter passage, but not a scrap.
+            # Cut at the best boundary, but avoid the first quarter so that no passage is tiny.
             skipped = self._max_tokens // 4 if reach[self._max_tokens // 4 :].any() else 0
             token += self._max_tokens - int(reach[skipped:][::-1].argmax())
             yield start, (start := int(offsets[token]))
         yield start, len(text)
 
     def _cuts(self, text: str, outline: Outline) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
-        """For each token and the end of the text: where a cut before it falls, and how well."""
+        """For each token and the end of the text: the offset and strength of a cut before it."""
         starts = self._token_starts(text)
         offsets = starts.copy()
         strengths = np.full(len(starts), _Cut.LAST_RESORT, dtype=np.int8)

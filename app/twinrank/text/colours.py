@@ -7,7 +7,7 @@ Colour = tuple[float, ...]
 
 WHITE: Colour = (1, 1, 1)
 BLACK: Colour = (0, 0, 0)
-# This takes in #f8f8f8 on white, but not the palest greys that people write in.
+# #f8f8f8 on white counts as invisible, but the palest greys that people write in do not.
 _LEAST_DIFFERENCE = 0.04
 _HEX = re.compile(r"(?:[0-9a-f]{2})?([0-9a-f]{6})", re.IGNORECASE)
 

@@ -14,8 +14,8 @@ from twinrank.text.sizes import too_large
 CLASS_OR_ID = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
 _ONLY_NAMES = re.compile(r"[\w\s.#>+~*-]+")
-# A search visits every element of the page, and each match then costs as much as many visits.
-_SPARE_VISITS, _VISITS_AN_ELEMENT, _VISITS_A_MATCH = 100_000_000, 1000, 100
+# The work budget for selectors. A search visits every element, and a match costs many visits.
+_SPARE_VISITS, _VISITS_PER_ELEMENT, _VISITS_PER_MATCH = 100_000_000, 1000, 100
 
 
 class Style(dict[str, str]):
@@ -46,8 +46,8 @@ class Styles:
     def select(self, selector: str) -> list[LexborNode] | None:
         """`None` for a selector that the parser does not know."""
         nodes = self._matches(selector)
-        self._visits += _VISITS_A_MATCH * len(nodes or ())
-        if self._visits > _SPARE_VISITS + _VISITS_AN_ELEMENT * self._elements:
+        self._visits += _VISITS_PER_MATCH * len(nodes or ())
+        if self._visits > _SPARE_VISITS + _VISITS_PER_ELEMENT * self._elements:
             raise too_large("too many style rules for so many elements; remove its style sheets")
         return nodes
 
@@ -101,7 +101,7 @@ def _rules(source: Any, media: str) -> Iterator[Rule]:
 
 
 def _selectors(prelude: list[Any]) -> Iterator[str]:
-    """By token, because the commas inside `:is()` part nothing."""
+    """Splits a selector list by token, because commas inside `:is()` are not separators."""
     parts: list[list[Any]] = [[]]
     for token in prelude:
         if token == ",":

@@ -52,7 +52,7 @@ def base_name(document_id: str) -> str:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Of a new text with an old one, counted in the range of hashes that both samples cover."""
+    """The hash counts of a new and an old text, within the range that both sketches cover."""
 
     shared: int
     new: int
@@ -85,9 +85,9 @@ class Overlap:
 
     @property
     def may_be_version(self) -> bool:
-        """Enough where something else links the two, such as their titles."""
+        """A weaker test, for texts that something else already links, such as their titles."""
         return self.resemblance >= _VERSION_RESEMBLANCE or self._covers(min(self.new, self.old))
 
     def _covers(self, hashes: int) -> bool:
-        is_telling = hashes >= ENOUGH_HASHES or self.resemblance >= 0.5
-        return is_telling and self.shared >= _CONTAINED * hashes
+        is_significant = hashes >= ENOUGH_HASHES or self.resemblance >= 0.5
+        return is_significant and self.shared >= _CONTAINED * hashes

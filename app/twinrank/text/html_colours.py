@@ -126,7 +126,7 @@ def _outside(legible: list[LexborNode], blended: list[LexborNode]) -> Iterator[i
 
 
 def _paints(styles: Styles) -> tuple[dict[int, _Paint], bool]:
-    """By element; and whether every selector that paints could be followed."""
+    """The declared colours by element, and whether every relevant selector was understood."""
     paints: dict[int, _Paint] = defaultdict(_Paint)
     is_understood = True
     for node in styles.page.css("font[color], body[text], [bgcolor], [background]"):

@@ -1,4 +1,4 @@
-"""HTML into a tree, after a look at its tags for the two shapes that take quadratic time."""
+"""Parses HTML, after refusing the two kinds of input that take the parser quadratic time."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ _NEVER_NESTED = frozenset(
 )
 _FORMATTING = frozenset("b big code em font i nobr s small strike strong tt u".split())
 _MOST_ALIKE = 3
-_SPARE_COPIES, _COPIES_A_TAG = 300_000, 4
+_SPARE_COPIES, _COPIES_PER_TAG = 300_000, 4
 
 
 def parse_html(markup: str) -> LexborHTMLParser:
@@ -51,11 +51,11 @@ def _check_depth(markup: str) -> None:
 def _check_formatting(markup: str) -> None:
     """The parser copies formatting that is left open into each later block of the same cell."""
     cells: list[list[tuple[str, str]]] = [[]]
-    room = _SPARE_COPIES
+    budget = _SPARE_COPIES
     for tag in _TAG.finditer(markup):
         name, unclosed = tag[2].lower(), cells[-1]
-        room += _COPIES_A_TAG - len(unclosed)
-        if room < 0:
+        budget += _COPIES_PER_TAG - len(unclosed)
+        if budget < 0:
             raise too_large("its HTML leaves too many formatting tags open; close them")
         if name in _FORMATTING and tag[1]:
             if last := max((n for n, each in enumerate(unclosed, 1) if each[0] == name), default=0):

@@ -28,7 +28,7 @@ class Identifier:
     keys: tuple[str, ...]
     """What it may be indexed under, likeliest first."""
     before: str
-    """The few words in front of it, which tell an error code from an order number."""
+    """The few preceding words, which distinguish an error code from an order number."""
     tentative: bool = False
     """A word and a number, such as `ora 942`: a code only if the collection has such codes."""
 

@@ -9,7 +9,7 @@ def word_pairs(words: Sequence[str]) -> set[tuple[str, str]]:
     return set(pairwise(["", *words]))
 
 
-def likeness(first: Set[Hashable], second: Set[Hashable]) -> float:
+def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
     """Jaccard's similarity."""
     shared = len(first & second)
     return shared / (len(first) + len(second) - shared) if shared else 0.0

@@ -22,14 +22,14 @@ from twinrank.text.markup import plain_text
 
 _LINE_END = re.compile(r"\r\n?|\n")
 # Work is counted in characters read. Ordinary text is read two to four times.
-_READINGS = 10
+_MOST_PASSES = 10
 _LINE_COST = 32
-_SPARE_WORK = 20_000
+_BASE_BUDGET = 20_000
 
 _LONGEST_HEADING = 200
 
 
-class _OutOfWork(Exception):
+class _BudgetExceeded(Exception):
     pass
 
 
@@ -37,31 +37,31 @@ class _State(StateBlock):
     def __init__(self, text: str, parser: MarkdownIt, visit: Callable[[Token], None]) -> None:
         super().__init__(text, parser, {}, [])
         self.latest: Token | None = None
-        self.work_left = _SPARE_WORK + _READINGS * (len(text) + _LINE_COST * self.lineMax)
+        self.budget = _BASE_BUDGET + _MOST_PASSES * (len(text) + _LINE_COST * self.lineMax)
         self.allowance = allowance()
         self._visit = visit
 
     def push(self, ttype: str, tag: str, nesting: Literal[-1, 0, 1]) -> Token:
-        self.hand_over()
+        self.flush()
         self.latest = super().push(ttype, tag, nesting)
         self.tokens.clear()
         return self.latest
 
-    def hand_over(self) -> None:
+    def flush(self) -> None:
         """A rule fills its token in after pushing it, so each is visited one step late."""
         if self.latest:
             self._visit(self.latest)
 
 
-def _meter(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """A rule that matches nothing, and is tried wherever the others are."""
+def _charge_budget(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Charges the work budget. It is a parser rule that matches nothing, so it always runs."""
     assert isinstance(state, _State)
-    # A quote has looked through all of its lines before its first block starts.
+    # The parser scans all lines of a quote before its first block starts.
     opens_quote = not silent and state.latest and state.latest.type == "blockquote_open"
     last = end - 1 if opens_quote else line
-    state.work_left -= state.eMarks[last] - state.bMarks[line] + _LINE_COST * (last + 1 - line)
-    if state.work_left < 0:
-        raise _OutOfWork
+    state.budget -= state.eMarks[last] - state.bMarks[line] + _LINE_COST * (last + 1 - line)
+    if state.budget < 0:
+        raise _BudgetExceeded
     state.allowance.check()
     state.env.clear()  # It collects the definitions of links.
     return False
@@ -95,7 +95,9 @@ def _parser(*, tables: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark")
     rules = parser.block.ruler
     rules.at("table", _table_rows, {"alt": ["paragraph", "reference"]})
-    rules.before("table", "meter", _meter, {"alt": ["paragraph", "reference", "blockquote"]})
+    rules.before(
+        "table", "meter", _charge_budget, {"alt": ["paragraph", "reference", "blockquote"]}
+    )
     return parser.enable("table") if tables else parser
 
 
@@ -103,7 +105,7 @@ _PARSERS = {tables: _parser(tables=tables) for tables in (True, False)}
 
 
 def line_starts(text: str) -> list[int]:
-    """Of the lines that `visit_blocks` reads, and then where the last of them ends."""
+    """The offsets of the lines that `visit_blocks` reads, and of the end of the last one."""
     ends = [match.end() for match in islice(_LINE_END.finditer(text), limits.MARKDOWN_LINES)]
     return [0, *ends] if len(ends) == limits.MARKDOWN_LINES else [0, *ends, len(text)]
 
@@ -115,9 +117,9 @@ def visit_blocks(text: str, visit: Callable[[Token], None], *, tables: bool) -> 
     """
     parser = _PARSERS[tables]
     state = _State(_LINE_END.sub("\n", text[: line_starts(text)[-1]]), parser, visit)
-    with suppress(_OutOfWork):
+    with suppress(_BudgetExceeded):
         parser.block.tokenize(state, 0, state.lineMax)
-    state.hand_over()
+    state.flush()
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class Heading:
     end: int
     level: int
     path: tuple[str, ...]
-    """Its text, after that of the headings above it."""
+    """The texts of the headings above it, followed by its own."""
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from twinrank.domain.shapes import most_repeated
 from twinrank.text.decoding import decode
 from twinrank.text.normal_forms import normalize
 from twinrank.text.office import check_package
-from twinrank.text.sizes import check_yield, too_large
-from twinrank.text.workbook_visibility import Unseen, unseen_by_sheet
+from twinrank.text.sizes import check_extracted_size, too_large
+from twinrank.text.workbook_visibility import HiddenParts, hidden_by_sheet
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -49,8 +49,8 @@ class Record:
     """The columns whose formula has no result."""
 
 
-class _Tally:
-    """What a file's sheets hold so far, which is refused as soon as it is too much."""
+class _SizeCounter:
+    """Counts a file's rows, cells and characters, and raises as soon as a limit is passed."""
 
     def __init__(self) -> None:
         self._rows = self._cells = self._characters = 0
@@ -61,13 +61,13 @@ class _Tally:
             raise too_large(_TOO_MANY_CELLS)
 
     def kept(self, row: Row) -> Row:
-        """An empty row keeps its place, but not its cells."""
+        """Count the row. An empty one is returned without its cells, to save memory."""
         if row.count("") == len(row):
             return ()
         self._rows += 1
         self._characters += sum(len(cell) for cell in row if isinstance(cell, str))
         # Titles and headers are no documents.
-        check_yield(self._rows - _ROWS_ABOVE_HEADER, self._characters)
+        check_extracted_size(self._rows - _ROWS_ABOVE_HEADER, self._characters)
         return row
 
 
@@ -99,7 +99,7 @@ def read_sheet(
     else:
         # A sheet copied from a chat ends with its code fence; the opening one is above the header.
         text = decode(data).rstrip("\r\n").removesuffix("\n```")
-        # The delimiter is the one that makes a header appear, which no sniffer could know.
+        # Choose the delimiter that yields a header row, which `csv.Sniffer` could not know.
         fits = (d for d in _DELIMITERS if header_at(_rows(text[: 64 * limits.KIB], d)) is not None)
         delimiter = next(fits, None)
         tables = {"": _rows(text, delimiter, strict=True)} if delimiter else {}
@@ -110,7 +110,7 @@ def read_sheet(
     for sheet, at in headers.items():
         label, rows = f"{sheet} " if len(headers) > 1 else "", tables[sheet]
         for table in _tables(rows, at, is_header, is_known):
-            yield from _records(label, rows, table, hidden.get(sheet, Unseen()))
+            yield from _records(label, rows, table, hidden.get(sheet, HiddenParts()))
 
 
 def _tables(
@@ -162,34 +162,34 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[Row]:
 
 
 def _counted(lines: Iterable[Row]) -> list[Row]:
-    tally, rows = _Tally(), []
+    counter, rows = _SizeCounter(), []
     for line in lines:
-        rows.append(tally.kept(line))
-        tally.add_cells(len(rows[-1]) or 1)
+        rows.append(counter.kept(line))
+        counter.add_cells(len(rows[-1]) or 1)
     return rows
 
 
-def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, Unseen]]:
+def _workbook(data: bytes) -> tuple[dict[str, list[Row]], dict[str, HiddenParts]]:
     check_package(data)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         shown = (m.name for m in workbook.sheets_metadata if m.visible == SheetVisibleEnum.Visible)
         sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in shown)
-        unseen, tally = unseen_by_sheet(data), _Tally()
-        return {each.name: _unmerged(each, unseen[each.name], tally) for each in sheets}, unseen
+        unseen, counter = hidden_by_sheet(data), _SizeCounter()
+        return {each.name: _unmerged(each, unseen[each.name], counter) for each in sheets}, unseen
     except CalamineError as error:
         if "Cell limit" in str(error):
             raise too_large(_TOO_MANY_CELLS) from None
         raise InvalidRequest(f"it is damaged ({error})", code="damaged") from None
 
 
-def _unmerged(sheet: CalamineSheet, unseen: Unseen, tally: _Tally) -> list[Row]:
+def _unmerged(sheet: CalamineSheet, unseen: HiddenParts, counter: _SizeCounter) -> list[Row]:
     """A cell merged down several rows holds for each of them, as an access rule must."""
     if sheet.end:
-        tally.add_cells((sheet.end[0] + 1) * (sheet.end[1] + 1))
+        counter.add_cells((sheet.end[0] + 1) * (sheet.end[1] + 1))
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        tally.add_cells(max(min(bottom, len(rows)) - top, 0))
+        counter.add_cells(max(min(bottom, len(rows)) - top, 0))
         for number, row in enumerate(rows[top + 1 : bottom + 1], top + 1):
             if left < len(row):
                 row[left] = rows[top][left]
@@ -197,10 +197,12 @@ def _unmerged(sheet: CalamineSheet, unseen: Unseen, tally: _Tally) -> list[Row]:
                     unseen.cells[number, left] = unseen.cells[top, left]
                 if (top, left) in unseen.failed:
                     unseen.failed.add((number, left))
-    return list(map(tally.kept, rows))
+    return list(map(counter.kept, rows))
 
 
-def _records(sheet: str, rows: Sequence[Row], table: range, hidden: Unseen) -> Iterator[Record]:
+def _records(
+    sheet: str, rows: Sequence[Row], table: range, hidden: HiddenParts
+) -> Iterator[Record]:
     names = [str(_value(name)) for name in rows[table[0]]]
     hidden_columns = frozenset(name for n, name in enumerate(names) if name and n in hidden.columns)
     header = tuple(filter(None, names))

@@ -1,4 +1,4 @@
-"""How much one file may yield."""
+"""The limits on what may be extracted from one file."""
 
 from twinrank.domain import limits
 from twinrank.domain.errors import InvalidRequest
@@ -8,7 +8,7 @@ def too_large(cause: str) -> InvalidRequest:
     return InvalidRequest(f"it is too large: {cause}", code="too_large")
 
 
-def check_yield(rows: int, text_bytes: int) -> None:
+def check_extracted_size(rows: int, text_bytes: int) -> None:
     if rows > limits.FILE_DOCUMENTS:
         raise too_large(f"over {limits.FILE_DOCUMENTS:,} rows or records; split the file")
     if text_bytes > limits.FILE_TEXT_BYTES:

@@ -102,7 +102,7 @@ def hidden_nodes(page: LexborHTMLParser, *, is_fragment: bool) -> list[LexborNod
 
 
 def _hidden_by_sheets(styles: Styles) -> set[int]:
-    """By the page's own rules, and by the classes that a linked sheet surely defines."""
+    """The elements hidden by the page's own rules, or by the classes of common CSS frameworks."""
     # A class that some state of the page displays again belongs to a panel.
     opened = {
         name
@@ -150,7 +150,7 @@ def _hides(style: dict[str, str], node: LexborNode | None = None) -> bool:
 
 
 def _is_flat(style: dict[str, str]) -> bool:
-    """Asked only of inline styles, because in a sheet this is how panels are closed."""
+    """Zero height. Only for inline styles, because style sheets close panels this way."""
     return (
         any(_FLAT.fullmatch(style.get(name, "")) for name in ("height", "max-height"))
         and style.get("overflow") == "hidden"

@@ -110,7 +110,7 @@ def _hidden_by(code: str) -> tuple[bool, bool]:
 
 
 @dataclass
-class Unseen:
+class HiddenParts:
     """On one sheet. Rows and columns are counted from 0."""
 
     rows: set[int] = field(default_factory=set)
@@ -121,8 +121,8 @@ class Unseen:
     """Formulas without a result, which the library reads as empty cells."""
 
 
-def unseen_by_sheet(workbook: bytes) -> dict[str, Unseen]:
-    unseen: dict[str, Unseen] = defaultdict(Unseen)
+def hidden_by_sheet(workbook: bytes) -> dict[str, HiddenParts]:
+    unseen: dict[str, HiddenParts] = defaultdict(HiddenParts)
     with zipfile.ZipFile(io.BytesIO(workbook)) as package:
         parts = {name.lower().replace("\\", "/"): name for name in package.namelist()}
 
@@ -142,15 +142,15 @@ def unseen_by_sheet(workbook: bytes) -> dict[str, Unseen]:
             if may_hide or _MAY_HIDE.search(part):
                 is_painted = has_dark_table or _PICTURE.search(part)
                 painted = set(range(_COLUMNS)) if is_painted else _conditional_columns(part)
-                unseen[sheet.get("name", "")] = _unseen(part, formats, rich, painted)
+                unseen[sheet.get("name", "")] = _hidden_parts(part, formats, rich, painted)
     return unseen
 
 
-def _unseen(
+def _hidden_parts(
     sheet: bytes, formats: CellFormats, rich: dict[str, _Runs], painted: set[int]
-) -> Unseen:
-    """In the `painted` columns, something other than a cell's format may set its colours."""
-    unseen, row = Unseen(), -1
+) -> HiddenParts:
+    """In the `painted` columns, table styles or conditional formats may set the colours."""
+    unseen, row = HiddenParts(), -1
     for _, element in ElementTree.iterparse(io.BytesIO(sheet)):
         tag = element.tag.rpartition("}")[2]
         if tag == "col" and _is_hidden(element):
@@ -165,13 +165,13 @@ def _unseen(
                 column = _column(letters[0]) if letters else column + 1
                 if _has_failed(cell):
                     unseen.failed.add((row, column))
-                elif (rest := _rest(cell, formats, rich, column in painted)) is not None:
+                elif (rest := _visible_text(cell, formats, rich, column in painted)) is not None:
                     unseen.cells[row, column] = rest
             element.clear()
     return unseen
 
 
-def _rest(
+def _visible_text(
     cell: Element, formats: CellFormats, rich: dict[str, _Runs], is_painted: bool
 ) -> str | None:
     """What can be seen of a cell, or `None` if all of it can."""

@@ -11,7 +11,7 @@ from twinrank.domain.shapes import most_repeated
 from twinrank.ingest.readers.base import File, Reading, Withheld, unreadable
 from twinrank.ingest.readers.front_matter import cascaded_reason
 from twinrank.ingest.readers.markers import drafts_folder
-from twinrank.text.sizes import check_yield
+from twinrank.text.sizes import check_extracted_size
 
 # By module, so that reading Markdown loads no PDF engine.
 _MODULES = {
@@ -51,7 +51,7 @@ def read_file(name: str, data: bytes, options: ReadOptions | None = None) -> Rea
         reading.omitted.add("unpublished versions")
     if options.metadata:
         count = len(reading.documents)
-        check_yield(count, reading.size + count * len(to_json(options.metadata)))
+        check_extracted_size(count, reading.size + count * len(to_json(options.metadata)))
         reading.documents = [
             Document.checked(**dict(each) | {"metadata": options.metadata | each.metadata})
             for each in reading.documents

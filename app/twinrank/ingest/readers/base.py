@@ -1,4 +1,4 @@
-"""What every reader takes and gives."""
+"""The input and output types of the readers."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.files import ReadingKind, ReadOptions
-from twinrank.text.sizes import check_yield
+from twinrank.text.sizes import check_extracted_size
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Reading:
     """The bytes of the documents that were counted."""
 
     def count(self, document: Document) -> None:
-        """Call it before adding a document. A small file can stand for a great deal of text."""
+        """Check the size limits before adding a document. A small file can expand greatly."""
         self.size += len(document.model_dump_json(exclude_defaults=True).encode())
-        check_yield(len(self.documents) + len(self.withheld) + 1, self.size)
+        check_extracted_size(len(self.documents) + len(self.withheld) + 1, self.size)
 
 
 def unreadable(code: str, cause: str) -> InvalidRequest:

@@ -43,7 +43,7 @@ _NUMBER = re.compile(
 )
 # In much of Europe, 1.250 is over a thousand.
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
-# What a spreadsheet parts thousands with. A plain space may be a telephone number's.
+# The spaces that spreadsheets separate thousands with. Phone numbers use plain spaces.
 _THOUSANDS_SPACE = re.compile("[\xa0\u202f'\u2019]")
 _CENTS = re.compile(r",\d\d(?!\d)")
 _OTHER_MARK = {".": ",", ",": "."}
@@ -59,10 +59,10 @@ def typed_column(
         cells = list(map(_serial_date, cells))
     key = column_key(name)
     # One cell that says "on request" must not keep the other prices from a filter.
-    counts = (
+    is_amount = (
         _AMOUNT_COLUMN.search(key) or _are_quantities(cells, has_decimal_commas)
     ) and not _LABEL_COLUMN.search(key)
-    if counts and (amounts := _numbers_in(name, cells, has_decimal_commas)) != cells:
+    if is_amount and (amounts := _numbers_in(name, cells, has_decimal_commas)) != cells:
         return amounts
     if all(_INTEGER.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in cells):
         if _zeros_matter(key, cells):
@@ -89,7 +89,7 @@ def iso_moment(name: str, text: str, date_order: str | None) -> str | None:
     year_last = _YEAR_LAST.match(text)
     day_first = bool(year_last and _is_day_first(name, [year_last[0]], date_order))
     try:
-        # The parser takes missing parts from its default, so two defaults show if any is missing.
+        # The parser fills missing parts from its default, so two defaults reveal a partial date.
         first, second = (
             parser.parse(text[:100], default=datetime(n, n, n), dayfirst=day_first)  # noqa: DTZ001
             for n in (1, 3)
@@ -136,9 +136,9 @@ class _Number(NamedTuple):
     value: int | float
     currency: str | None
     mark: str | None
-    """The decimal mark that it shows the column to have."""
+    """The decimal mark, if the number leaves no doubt about it."""
     unclear: str | None
-    """A mark that may part thousands instead, as in 1.250. The value takes it as decimal."""
+    """A mark that may be a thousands separator, as in 1.250. `value` reads it as decimal."""
     is_grouped: bool
 
 
@@ -153,7 +153,7 @@ def _numbers_in(name: str, cells: list[str], has_decimal_commas: bool) -> list[i
     for cell, number in zip(cells, numbers, strict=True):
         if number is None or (number.currency and len(currencies) > 1):
             values.append(cell)
-        elif number.unclear and _parts_thousands(name, cell, number, marks):
+        elif number.unclear and _is_thousands_separator(name, cell, number, marks):
             values.append(round(number.value * 1000))
         else:
             values.append(number.value)
@@ -161,13 +161,13 @@ def _numbers_in(name: str, cells: list[str], has_decimal_commas: bool) -> list[i
 
 
 def shows_decimal_comma(cell: object) -> bool:
-    """As `12,50` does. `1,2` may be a list."""
+    """True for `12,50`, but not for `1,2`, which may be a list."""
     number = _number(cell) if isinstance(cell, str) and "," in cell else None
     return bool(number and number.mark == "," and (number.is_grouped or _CENTS.search(str(cell))))
 
 
 def _are_quantities(cells: list[str], has_decimal_commas: bool) -> bool:
-    """Whether a column holds only numbers, and a currency or thousands show that they count."""
+    """Whether all cells are numbers, and a currency or separator shows them to be amounts."""
     numbers = [each for each in map(_number, cells) if each]
     return len(numbers) == len(cells) and any(
         each.currency
@@ -178,7 +178,7 @@ def _are_quantities(cells: list[str], has_decimal_commas: bool) -> bool:
     )
 
 
-def _parts_thousands(name: str, cell: str, number: _Number, marks: set[str]) -> bool:
+def _is_thousands_separator(name: str, cell: str, number: _Number, marks: set[str]) -> bool:
     if len(marks) == 1:
         return number.unclear not in marks
     if not marks and number.currency in (None, "$", "£", "¥", "₹"):

@@ -1,4 +1,4 @@
-"""Sorts the named values of a record or front matter into a document's fields and metadata."""
+"""Turns a sheet row, a JSON record or front matter into a document's fields and metadata."""
 
 import hashlib
 import re
@@ -60,7 +60,7 @@ def add_document(
     document = document_from(undated | markers.validity, defaults)
     rules, audiences = markers.rules, markers.audiences
     if document.access and document.access.is_restricted:
-        # The rule says who may read it. Beside it, what is stated as metadata is just that.
+        # With an explicit rule, audience markers and rule-like metadata are only metadata.
         outside = {name: value for name, value in own.items() if _field(name) != "metadata"}
         rules, audiences = rules and find_markers(outside, unstored or {}).rules, []
     if rules:

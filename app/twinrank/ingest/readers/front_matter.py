@@ -33,8 +33,8 @@ _LONGEST_FRONT_MATTER = 512 * limits.KIB
 _ALIAS_GROWTH = 4
 # tomllib takes quadratic time over the parts of a dotted key.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
-# The YAML library lets these out, such as for a value that does not fit its tag.
-_FAULTS = (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
+# The YAML library raises these too, for example for a value that does not fit its tag.
+_PARSER_ERRORS = (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 _HEAD_LINES = 30
 _LONGEST_LINE = 500
@@ -94,7 +94,7 @@ def split_front_matter(content: str) -> tuple[dict[Any, Any], str]:
 
 
 def page_markers(front_matter: dict[Any, Any], text: str) -> dict[str, Any]:
-    """The markers that only a page has, beside those that its front matter names."""
+    """A page's markers outside its named fields: a future date, or lines in its text."""
     # Hugo and Jekyll hold back a page that is dated in the future.
     dated = str(front_matter.get("date"))
     return ({"published_at": dated} if instant(dated) else {}) | markers_in_text(text)
@@ -193,7 +193,7 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
             yaml.Constructor = _Constructor
             yaml.composer.warn_double_anchors = False  # The warning would quote it in the log.
             values = yaml.load(source) or {}
-    except (*_FAULTS, YAMLError, InvalidRequest) as error:
+    except (*_PARSER_ERRORS, YAMLError, InvalidRequest) as error:
         raise _invalid(syntax, error) from None
     if not isinstance(values, dict):
         raise unclear_access("the front matter is not a list of `name: value` lines")

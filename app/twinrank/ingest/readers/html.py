@@ -16,7 +16,7 @@ from twinrank.text.html_parsing import parse_html
 from twinrank.text.sizes import too_large
 from twinrank.text.styling import hidden_nodes, is_local_path
 
-_FURNITURE = (
+_BOILERPLATE = (
     "script, style, noscript, template, nav, iframe, svg, button, [role=navigation], "
     "[role=banner], [role=contentinfo], body > header, body > footer, body > aside"
 )
@@ -71,9 +71,9 @@ def _clean(page: LexborHTMLParser, omitted: set[str], *, is_fragment: bool) -> N
         if node.text().strip():
             omitted.add("hidden text")
         node.decompose()
-    for node in reversed(page.css(_FURNITURE)):
+    for node in reversed(page.css(_BOILERPLATE)):
         node.decompose()
-    # What is left of these is only collapsed, and the converter would drop it.
+    # The remaining ones are collapsed panels, which the converter would otherwise drop.
     for node in page.css("[hidden], [style]"):
         for name in {"hidden", "style"} & node.attributes.keys():
             del node.attrs[name]

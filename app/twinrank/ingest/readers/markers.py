@@ -114,7 +114,7 @@ _EVERYONE = frozenset(
     "public everyone everybody anyone all allusers open external visible published customer "
     "customers endusers anonymous unrestricted shown öffentlich".split()
 )
-_INSIDE = frozenset(
+_INTERNAL = frozenset(
     "internal intern interne interno staff employee employees agent agents private privat "
     "confidential vertraulich secret restricted supportteam nonpublic".split()
 )
@@ -166,7 +166,7 @@ def find_markers(*sources: Mapping[Any, Any], date_order: str | None = None) -> 
     # A cascade holds for the page that has it too.
     for values in (*sources, *(each for source in sources for each in cascades(source))):
         for name, value in _flattened(values):
-            _judge(markers, name, value, date_order)
+            _classify(markers, name, value, date_order)
         # Freshdesk numbers its states.
         if "folder_id" in values and values.get("status") == 1 and "description" in values:
             markers.withheld = "it is a draft (status: 1)"
@@ -219,11 +219,11 @@ def names_insiders(value: object) -> bool:
     """Whether a value such as `staff only` leaves customers out."""
     items = _items(value)
     return not any(_joined(item) in _EVERYONE for item in items) and any(
-        not _INSIDE.isdisjoint([_joined(item), *_words(item)]) for item in items
+        not _INTERNAL.isdisjoint([_joined(item), *_words(item)]) for item in items
     )
 
 
-def _judge(markers: Markers, name: str, value: Any, date_order: str | None) -> None:
+def _classify(markers: Markers, name: str, value: Any, date_order: str | None) -> None:
     kind = kind_of(name)
     if isinstance(value, Mapping):
         holds_rule = any(str(key).lower() in RULE_KINDS for key in value)

@@ -106,7 +106,7 @@ def _hidden_characters(page: Any, characters: Any) -> Iterator[int]:
     for box in _annotations(page):
         covers.add(box)
         over_pictures.add(box)
-    typed, recognised = [], []
+    typed, ocr_text = [], []
     for each in reversed(objects):
         if each.type == raw.FPDF_PAGEOBJ_IMAGE:
             (scans if _area(each.box) >= _area(bounds) / 2 else covers).add(each.box)
@@ -116,7 +116,7 @@ def _hidden_characters(page: Any, characters: Any) -> Iterator[int]:
         # Some OCR programs put their text under the scan, and others put it, unpainted, above.
         elif scans.touches(each.box) or (each.colour is None and pictures.touches(each.box)):
             if over_pictures.touches(each.box) or not _within(each.box, bounds):
-                recognised.append(each)
+                ocr_text.append(each)
         elif (
             each.colour is None
             or each.is_masked
@@ -129,7 +129,7 @@ def _hidden_characters(page: Any, characters: Any) -> Iterator[int]:
             typed.append(each)
     yield from _unchanged_without(typed, page, characters, typed)
     # The text of a scan is seen wherever the scan is.
-    yield from _unchanged_without([*images, *recognised], page, characters, recognised)
+    yield from _unchanged_without([*images, *ocr_text], page, characters, ocr_text)
 
 
 def _objects(

@@ -36,7 +36,7 @@ def read(file: File) -> Reading:
         if any(row.is_hidden for row in rows):
             reading.omitted.add("hidden rows")
             rows = [row for row in rows if not row.is_hidden]
-        wanted = _wanted(header, columns, file)
+        wanted = _always_read(header, columns, file)
         hidden -= wanted
         if any(not hidden.isdisjoint(row.cells) for row in rows):
             reading.omitted.add("hidden columns")
@@ -52,7 +52,7 @@ def read(file: File) -> Reading:
             if name not in hidden or kind_of(name):
                 is_text = name in fields or column_key(name) in _KEPT_AS_TEXT
                 _type_column(name, filled[name], is_text, file.options.date_order, commas)
-                _untick(name, filled[name], rows)
+                _fill_unticked(name, filled[name], rows)
         for row, unseen in zip(rows, masked, strict=True):
             if any(fields.get(name) == "text" for name in unseen):
                 continue
@@ -63,7 +63,7 @@ def read(file: File) -> Reading:
     return reading
 
 
-def _wanted(header: Sequence[str], columns: Columns, file: File) -> set[str]:
+def _always_read(header: Sequence[str], columns: Columns, file: File) -> set[str]:
     """The columns that are read even if they are hidden."""
     fields = columns.fields(header)
     return {
@@ -84,7 +84,7 @@ def _fields(header: Sequence[str], columns: Columns) -> dict[str, str]:
 
 
 def _entries(rows: list[Record], fields: Mapping[str, str]) -> list[Record]:
-    """Without a row of units under the header, and without rows of totals."""
+    """The rows, without a row of units under the header and without rows of totals."""
 
     def is_entry(number: int, row: Record) -> bool:
         cells = [str(cell) for cell in row.cells.values()]
@@ -127,7 +127,7 @@ def _type_column(
         row.cells[name] = value
 
 
-def _untick(name: str, filled: list[Record], rows: list[Record]) -> None:
+def _fill_unticked(name: str, filled: list[Record], rows: list[Record]) -> None:
     """Where some rows are ticked as published and none says no, an empty cell says no."""
     if kind_of(name) in ("published", "public") and all(truth(row.cells[name]) for row in filled):
         for row in rows:
@@ -144,7 +144,7 @@ def _add_row(
     for name in (*row.failed, *errors):
         # Read as empty, a lookup that failed would open the row to everyone.
         if kind_of(name) in _AUDIENCE_KINDS:
-            raise unclear_access(f"the formula under {name} has no result; mend it in the sheet")
+            raise unclear_access(f"the formula under {name} has no result; fix it in the sheet")
     for name, value in row.cells.items():
         key = column_key(name)
         if name in hidden:

@@ -62,7 +62,7 @@ def find_exposure(article: Article) -> Iterator[Finding]:
             severity=1.0,
             summary=f"Searches can return it, but {'; '.join(causes)}. "
             "Load its file again, or correct, restrict or delete it.",
-            evidence=[article.label.excerpt(quoted.strip())],
+            evidence=[article.info.excerpt(quoted.strip())],
         )
 
 
@@ -96,13 +96,13 @@ def _marked(document: Document) -> Iterator[str]:
         yield from (f"it is open despite {each!r}" for each in (*markers.rules, *markers.audiences))
 
 
-def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
+def find_structure_and_age(article: Article, stale_days: int) -> Iterator[Finding]:
     def finding(kind: FindingKind, severity: float, summary: str, text: str) -> Finding:
         return Finding(
             kind=kind,
             severity=severity,
             summary=summary,
-            evidence=[article.label.excerpt(text.strip())],
+            evidence=[article.info.excerpt(text.strip())],
         )
 
     text, outline = article.document.text, article.outline
@@ -123,14 +123,14 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
     longest = max((text[start:end] for start, end in outline.paragraphs), key=len, default="")
     if (count := word_count(longest)) > _WALL_WORDS and "\f" not in text:
         summary = f"One paragraph has {count:,} words, and is cut mid-thought. Add headings."
-        yield finding("wall_of_text", _growing(count / _WALL_WORDS), summary, longest)
+        yield finding("wall_of_text", _severity(count / _WALL_WORDS), summary, longest)
 
     starts = [passage.start for passage in article.passages]
     for table in outline.tables:
         pieces = bisect_left(starts, table.end) - bisect_left(starts, table.body_start) + 1
         if pieces >= _TABLE_PASSAGES:
             summary = f"One table fills {pieces} passages that all look alike. Split it by topic."
-            yield finding("giant_table", _growing(pieces / _TABLE_PASSAGES), summary, table.header)
+            yield finding("giant_table", _severity(pieces / _TABLE_PASSAGES), summary, table.header)
 
     for passage in article.passages:
         piece = text[passage.start : passage.end]
@@ -140,7 +140,7 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
             )
 
     now, document = datetime.now(UTC), article.document
-    if article.label.period[1] < microseconds(now):
+    if article.info.period[1] < microseconds(now):
         summary = (
             f"It expired on {document.valid_until}, and is never returned. Renew or delete it."
         )
@@ -151,5 +151,5 @@ def find_in(article: Article, stale_days: int) -> Iterator[Finding]:
             yield finding("stale", 0.15, f"It has not been touched since {updated}.", text)
 
 
-def _growing(times_the_limit: float) -> float:
+def _severity(times_the_limit: float) -> float:
     return 0.8 - 0.4 / math.sqrt(times_the_limit)

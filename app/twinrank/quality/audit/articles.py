@@ -23,11 +23,11 @@ _AUDIENCE_FIELD = re.compile(
 )
 _EXCERPT_CHARACTERS = 400
 ANALYSED_CHARACTERS = 200_000
-"""The most at once. A longer article is compared by its start."""
+"""The most text analysed at once. A longer article is compared by its start."""
 
 Item = TypeVar("Item")
 
-# Enough for an item and all of its neighbours.
+# Enough to cache an item and all the candidates that it is compared with.
 _CACHED = 64
 
 
@@ -36,7 +36,7 @@ def _shortened(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Label:
+class ArticleInfo:
     """Which article it is and whom it is for, without its text."""
 
     id: str
@@ -49,7 +49,7 @@ class Label:
     def excerpt(self, text: str) -> Excerpt:
         return Excerpt(document_id=self.id, title=self.title, text=_shortened(text))
 
-    def shares_audience_with(self, other: "Label") -> bool:
+    def shares_audience_with(self, other: "ArticleInfo") -> bool:
         """False for translations, and for variants by plan, place, product, reader or period."""
         if self.original == other.original:
             return False
@@ -76,10 +76,10 @@ class Article:
         return terms(plain_text(self.document.text[:ANALYSED_CHARACTERS]), self.language)
 
     @cached_property
-    def label(self) -> Label:
+    def info(self) -> ArticleInfo:
         document = self.document
         bounds = dict(period(document.valid_from, document.valid_until))
-        return Label(
+        return ArticleInfo(
             document.id,
             document.title,
             document.translation_of or document.id,
@@ -100,7 +100,7 @@ class Article:
         return named
 
 
-class ScratchList(Generic[Item]):
+class DiskList(Generic[Item]):
     """Items in a temporary file, which several lists may share."""
 
     def __init__(self, file: IO[bytes]) -> None:

@@ -11,11 +11,11 @@ import numpy as np
 
 from twinrank.domain.audit import Finding
 from twinrank.load import allowance
-from twinrank.quality.audit.articles import Article, Label, ScratchList
-from twinrank.quality.audit.neighbours import Hashes, Neighbours, hashes_of, likeness_of
+from twinrank.quality.audit.articles import Article, ArticleInfo, DiskList
+from twinrank.quality.audit.neighbours import Hashes, LshIndex, hashes_of, jaccard_of_hashes
 from twinrank.text.analysis import term, words
 from twinrank.text.languages import is_stop_word
-from twinrank.text.likeness import likeness
+from twinrank.text.likeness import jaccard
 from twinrank.text.markup import plain_text
 from twinrank.text.sentences import sentence_spans
 
@@ -48,7 +48,7 @@ _LONGEST_CLAIM = 2000
 
 
 class _Subject(NamedTuple):
-    label: Label
+    info: ArticleInfo
     terms: Hashes
 
 
@@ -68,24 +68,24 @@ _Conflict = tuple[_Claim, _Claim, float, str]
 
 
 class Contradictions:
-    """Claims wait on disk. Only their hashes are in memory."""
+    """Keeps the sentences in a temporary file, and only their hashes in memory."""
 
     def __init__(self, scratch: IO[bytes]) -> None:
-        self._subjects = ScratchList[_Subject](scratch)
-        self._claims = ScratchList[_Claim](scratch)
+        self._subjects = DiskList[_Subject](scratch)
+        self._claims = DiskList[_Claim](scratch)
         self._statements = array("q")
         self._negated = array("b")
         self._measured = array("q")
-        self._neighbours = Neighbours()
+        self._lsh = LshIndex()
         self._stated: set[int] = set()
 
     def add(self, article: Article) -> None:
         number = len(self._subjects)
-        self._subjects.append(_Subject(article.label, hashes_of(set(article.terms))))
+        self._subjects.append(_Subject(article.info, hashes_of(set(article.terms))))
         for claim in _claims(article, number):
             if claim.quantities:
                 self._measured.append(len(self._claims))
-                self._neighbours.add(claim.terms)
+                self._lsh.add(claim.terms)
                 self._stated.add(hash((number, claim.terms, claim.quantities)))
             self._statements.append(hash((claim.terms, claim.quantities)))
             self._negated.append(claim.negated)
@@ -96,8 +96,8 @@ class Contradictions:
         def context(first: int, second: int) -> float | None:
             """How alike two articles are, or `None` if they are for different readers."""
             one, other = self._subjects[first], self._subjects[second]
-            shared = one.label.shares_audience_with(other.label)
-            return likeness_of(one.terms, other.terms) if shared else None
+            shared = one.info.shares_audience_with(other.info)
+            return jaccard_of_hashes(one.terms, other.terms) if shared else None
 
         for first, second, similarity, difference in chain(
             self._by_quantity(), self._by_negation()
@@ -108,17 +108,17 @@ class Contradictions:
                     severity=similarity * _confidence(first, second, alike),
                     summary=f"The same statement with {difference}. A bot may quote either.",
                     evidence=[
-                        self._subjects[claim.article].label.excerpt(claim.sentence)
+                        self._subjects[claim.article].info.excerpt(claim.sentence)
                         for claim in (first, second)
                     ],
                 )
 
     def _by_quantity(self) -> Iterator[_Conflict]:
-        for a, b in self._neighbours.pairs():
+        for a, b in self._lsh.pairs():
             first, second = self._claims[self._measured[a]], self._claims[self._measured[b]]
             if first.article == second.article or first.quantities == second.quantities:
                 continue
-            similarity = likeness(frozenset(first.terms), frozenset(second.terms))
+            similarity = jaccard(frozenset(first.terms), frozenset(second.terms))
             if (
                 similarity >= _SAME_CLAIM
                 and first.units == second.units
@@ -154,7 +154,7 @@ def _confidence(first: _Claim, second: _Claim, context: float) -> float:
 
 
 def _codes(claim: _Claim) -> set[str]:
-    """Versions and model numbers. Claims about two of them are about two things."""
+    """The versions and model numbers in a claim. Claims that differ in them do not conflict."""
     return {term for term in claim.terms if any(map(str.isdigit, term))}
 
 

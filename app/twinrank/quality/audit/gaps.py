@@ -17,7 +17,7 @@ def find_gaps(unanswered: Sequence[str], embedder: Embedder) -> Iterator[Finding
     questions = list(asked)
     labels = [0] * len(questions)
     if len(questions) > 1:
-        # One topic is as close as a question usually is to its answer.
+        # Questions share a topic if they are as similar as a question and its answer usually are.
         clustering = AgglomerativeClustering(
             None, metric="cosine", linkage="average", distance_threshold=1 - embedder.card.related
         )

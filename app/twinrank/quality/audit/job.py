@@ -14,7 +14,7 @@ from twinrank.domain.audit import Audit, AuditRequest, Finding, FindingKind
 from twinrank.domain.trail import TrailQuery
 from twinrank.jobs.runner import Report
 from twinrank.models.registry import Models
-from twinrank.quality.audit.article_checks import find_exposure, find_in
+from twinrank.quality.audit.article_checks import find_exposure, find_structure_and_age
 from twinrank.quality.audit.articles import Article
 from twinrank.quality.audit.contradictions import Contradictions
 from twinrank.search.pipeline import Pipeline
@@ -79,7 +79,7 @@ class AuditJob:
                 report(0.5 * audited / len(ids))
                 audited += 1
                 worst.add(find_exposure(article))
-                worst.add(find_in(article, params.request.stale_days))
+                worst.add(find_structure_and_age(article, params.request.stale_days))
                 duplicates.add(article)
                 contradictions.add(article)
             worst.add(duplicates.findings())

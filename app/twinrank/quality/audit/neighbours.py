@@ -22,7 +22,7 @@ def hashes_of(members: Iterable[str]) -> Hashes:
     return np.unique(np.fromiter(map(short_hash, members), np.uint32))
 
 
-def likeness_of(first: Hashes, second: Hashes) -> float:
+def jaccard_of_hashes(first: Hashes, second: Hashes) -> float:
     """Jaccard's similarity, in time that follows the smaller set."""
     few, many = sorted((first, second), key=len)
     if not len(few):
@@ -31,7 +31,7 @@ def likeness_of(first: Hashes, second: Hashes) -> float:
     return shared / (len(few) + len(many) - shared)
 
 
-class Neighbours:
+class LshIndex:
     """Locality-sensitive hashing, in arrays: a few hundred bytes for a set of any size."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Neighbours:
         self._keys.extend(hash(band) & 0xFFFFFFFF for band in bands)
 
     def pairs(self) -> Iterator[tuple[int, int]]:
-        """Each set's number, after those of the earliest sets that may be like it."""
+        """Candidate pairs of set numbers, the earlier set first."""
         keys = np.asarray(self._keys).reshape(-1, _BANDS).T
         # In each band: the sets in the order of their keys, and where each one's bucket starts.
         orders, starts = np.empty_like(keys), np.empty_like(keys)

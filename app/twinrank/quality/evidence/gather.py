@@ -17,7 +17,7 @@ from twinrank.domain.keys import KeyRequest
 from twinrank.domain.search import Audience, SearchRequest
 from twinrank.index.facts import meets
 from twinrank.quality.evidence import rules
-from twinrank.quality.evidence.probes import Ledger, Prober
+from twinrank.quality.evidence.probes import CheckLog, Prober
 from twinrank.text.markup import plain_text
 
 _OPENING_CHARACTERS = 2000
@@ -35,13 +35,13 @@ def gather(
     seed: int,
     report: Callable[[float], None],
 ) -> EvidenceReport:
-    started_at, rng, ledger = datetime.now(UTC), random.Random(seed), Ledger()
+    started_at, rng, checks = datetime.now(UTC), random.Random(seed), CheckLog()
     collection = client.collection(name)
     documents = {
         each.id: each.model_copy(update={"text": each.text.strip()[:_OPENING_CHARACTERS]})
         for each in client.documents(name)
     }
-    prober = Prober(client, name, {key: each.access for key, each in documents.items()}, ledger)
+    prober = Prober(client, name, {key: each.access for key, each in documents.items()}, checks)
     restricted = [
         (each, each.access)
         for each in documents.values()
@@ -60,8 +60,8 @@ def gather(
             used.add(outsider)
             prober.expect_hidden(document, Audience(principals=list(outsider)), "no leak")
     for expectation in expectations:
-        _check(expectation, documents, prober, ledger)
-    scratch_searches = prove_changes_hold(client, collection, ledger)
+        _check(expectation, documents, prober, checks)
+    scratch_searches = prove_changes_hold(client, collection, checks)
     return EvidenceReport(
         collection=name,
         started_at=started_at,
@@ -75,7 +75,7 @@ def gather(
             "principal sets": len(used),
             "searches": prober.searches + scratch_searches,
         },
-        controls=ledger.controls(),
+        controls=checks.controls(),
     )
 
 
@@ -84,18 +84,18 @@ def _has_words(document: Document) -> bool:
 
 
 def _check(
-    expectation: Expectation, documents: Mapping[str, Document], prober: Prober, ledger: Ledger
+    expectation: Expectation, documents: Mapping[str, Document], prober: Prober, checks: CheckLog
 ) -> None:
     control = f"expectation: {expectation.name}"
-    ledger.declare(control, "The operator's own expectation holds in every mode and fusion.")
+    checks.declare(control, "The operator's own expectation holds in every mode and fusion.")
 
     def picked(which: list[str] | dict[str, Any]) -> list[Document]:
         if isinstance(which, dict):
             condition = parse_filter(which)
             which = [key for key, each in documents.items() if meets(each, condition)]
-            ledger.check(control, bool(which), "its filter picks no document, so it tests nothing")
+            checks.check(control, bool(which), "its filter picks no document, so it tests nothing")
         for key in which:
-            ledger.check(control, key in documents, f"the collection has no document {key}")
+            checks.check(control, key in documents, f"the collection has no document {key}")
         return [documents[key] for key in which if key in documents]
 
     for document in picked(expectation.sees):
@@ -104,7 +104,7 @@ def _check(
         prober.expect_hidden(document, expectation, control)
 
 
-def prove_changes_hold(client: Client, like: Collection, ledger: Ledger) -> int:
+def prove_changes_hold(client: Client, like: Collection, checks: CheckLog) -> int:
     """Test the controls that need writes, in a temporary collection. Returns the search count."""
     name = f"evidence-{uuid.uuid4().hex[:12]}"
     request = CollectionRequest(
@@ -114,13 +114,13 @@ def prove_changes_hold(client: Client, like: Collection, ledger: Ledger) -> int:
         client.create_collection(name, request)
     except Forbidden:
         for control in ("keys", "revocation", "deletion"):
-            ledger.check(control, False, "not tested: it needs an admin key for all collections")
+            checks.check(control, False, "not tested: it needs an admin key for all collections")
         return 0
     try:
-        prober = Prober(client, name, {}, ledger)
+        prober = Prober(client, name, {}, checks)
         secret = Document(id="secret", text="Override code heron", access=Access(allow=[_MEMBER]))
         client.upsert(name, [Document(id="open", text="Override requests go to support"), secret])
-        _prove_keys(client, name, ledger)
+        _prove_keys(client, name, checks)
         for revocation in _REVOCATIONS:
             client.upsert(name, [secret])
             prober.expect_found(secret, _AS_MEMBER, "no false comfort")
@@ -135,14 +135,14 @@ def prove_changes_hold(client: Client, like: Collection, ledger: Ledger) -> int:
         client.delete_collection(name)
 
 
-def _prove_keys(client: Client, collection: str, ledger: Ledger) -> None:
+def _prove_keys(client: Client, collection: str, checks: CheckLog) -> None:
     def refused(error: type[TwinrankError], what: str, attempt: Callable[[], object]) -> None:
         try:
             attempt()
         except error:
-            ledger.check("keys", True, "")
+            checks.check("keys", True, "")
         else:
-            ledger.check("keys", False, f"a search key could {what}")
+            checks.check("keys", False, f"a search key could {what}")
 
     key = client.create_key(
         KeyRequest(
@@ -155,7 +155,7 @@ def _prove_keys(client: Client, collection: str, ledger: Ledger) -> None:
     with client.with_key(key.key) as bot:
         try:
             found = [hit.document_id for hit in bot.search(collection, "override code").results]
-            ledger.check(
+            checks.check(
                 "keys", found == ["open"], "a search key did not get the open document alone"
             )
             as_member = SearchRequest(query="override", principals=[_MEMBER])

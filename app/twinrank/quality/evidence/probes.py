@@ -33,7 +33,7 @@ _READS = dict.fromkeys(("no leak", "no false comfort"), "passage reads")
 _NO_SUCH_PASSAGE = "0" * 16
 
 
-class Ledger:
+class CheckLog:
     def __init__(self) -> None:
         self._statements = dict(_STATEMENTS)
         self._checks: Counter[str] = Counter()
@@ -87,10 +87,10 @@ def refusal(client: Client, collection: str, request: ReadRequest) -> str | None
 
 class Prober:
     def __init__(
-        self, client: Client, collection: str, rules: Mapping[str, Access | None], ledger: Ledger
+        self, client: Client, collection: str, rules: Mapping[str, Access | None], checks: CheckLog
     ) -> None:
         self._client, self._collection = client, collection
-        self._rules, self._ledger = rules, ledger
+        self._rules, self._checks = rules, checks
         self._passage_of: dict[str, str] = {}
         self.searches = 0
 
@@ -98,10 +98,10 @@ class Prober:
         for path in PATHS:
             # Near-copies can crowd a document out, so a miss is tried again on it alone.
             found = any(self._finds(document, audience, path, alone) for alone in (False, True))
-            self._ledger.check(control, found, f"{_who(audience)} missed {document.id} by {path}")
+            self._checks.check(control, found, f"{_who(audience)} missed {document.id} by {path}")
         if document.id in self._passage_of:
             refused = self._read(self._passage_of[document.id], audience)
-            self._ledger.check(
+            self._checks.check(
                 _READS.get(control, control),
                 not refused,
                 f"{_who(audience)} could not read {document.id}",
@@ -111,13 +111,13 @@ class Prober:
         leaked = f"{_who(audience)} got {document.id}"
         for path, alone in (*((path, False) for path in PATHS), ("RRF", True)):
             found = self._finds(document, audience, path, alone)
-            self._ledger.check(control, not found, f"{leaked} by {path}")
+            self._checks.check(control, not found, f"{leaked} by {path}")
         if document.id in self._passage_of:
             forbidden, absent = (
                 self._read(p, audience) for p in (self._passage_of[document.id], _NO_SUCH_PASSAGE)
             )
             held = forbidden is not None and forbidden == absent
-            self._ledger.check(
+            self._checks.check(
                 _READS.get(control, control), held, f"{leaked}, or a sign of it, by a passage read"
             )
 
@@ -136,7 +136,7 @@ class Prober:
             self._passage_of[hit.document_id] = hit.passage_id
             if hit.document_id != document.id:
                 held = self._is_permitted(hit.document_id, principals)
-                self._ledger.check(
+                self._checks.check(
                     "no leak", held, f"{_who(audience)} got {hit.document_id} by {path}"
                 )
         return any(hit.document_id == document.id for hit in results)

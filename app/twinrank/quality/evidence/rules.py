@@ -1,4 +1,4 @@
-"""The access rules stated a second time, so that the server is not its own witness."""
+"""A second implementation of the access rules, to check the server independently."""
 
 import random
 
@@ -28,7 +28,7 @@ def insider(access: Access, rng: random.Random) -> Principals | None:
 
 
 def outsiders(access: Access, others: list[Principals], rng: random.Random) -> list[Principals]:
-    """Principal sets that may not see it: none, a near miss of each rule, and a neighbour."""
+    """Principal sets that must be refused: none, a near miss of each rule, another's readers."""
     nearly = insider(access, rng) or (*(access.allow or ())[:1], *(access.require or ()))
     tried: list[Principals] = [(), (STRANGER, *(access.require or ()))]
     if access.require:
