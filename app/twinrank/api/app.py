@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from twinrank import __version__
 from twinrank.api import (
+    administration,
     collections,
     console,
     dify,
@@ -21,13 +22,10 @@ from twinrank.api import (
     files,
     health,
     jobs,
-    keys,
     labels,
     problems,
-    profiles,
     rerank,
     search,
-    trail,
 )
 from twinrank.api.admission import Admission
 from twinrank.api.edge import Edge
@@ -84,9 +82,9 @@ def create_app(service: Service) -> ASGIApp:
         files.router,
         evaluations.router,
         jobs.router,
-        keys.router,
-        profiles.router,
-        trail.router,
+        administration.keys_router,
+        administration.profiles_router,
+        administration.trail_router,
         dify.router,
         collections.upkeep_router,
         labels.router,

@@ -17,7 +17,7 @@ from twinrank.domain.trail import TrailPage, TrailQuery
 from twinrank.settings import Settings
 from twinrank.store import trail
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import Database, slices
 from twinrank.text.quotations import word_runs
 
 _MOST_UNWRITTEN = 20_000
@@ -75,14 +75,11 @@ class Trail:
     def flush(self) -> None:
         """An entry leaves memory only once it is stored, so a failure loses none."""
         with self._flushing:
-            left = len(self._unwritten)
-            while left:
-                batch = [self._unwritten[n] for n in range(min(left, _WRITTEN_AT_ONCE))]
+            for batch in slices(list(self._unwritten.copy()), _WRITTEN_AT_ONCE):
                 with self._database.write_rows() as connection:
                     trail.record_reads(connection, batch)
                 for _ in batch:
                     self._unwritten.popleft()
-                left -= len(batch)
 
     def close(self) -> None:
         try:

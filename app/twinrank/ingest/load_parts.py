@@ -14,8 +14,8 @@ from twinrank.domain.access import Access, narrowest
 from twinrank.domain.documents import Document
 from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
+from twinrank.ingest.load_end import NewText, remove_moved
 from twinrank.ingest.manifest import Load, LoadContext, Withholding
-from twinrank.ingest.moves import NewText, remove_moved
 from twinrank.ingest.relatives import (
     Incoming,
     Relative,
@@ -129,11 +129,11 @@ class LoadPart:
         rule = statement.next_rule(current, earlier)
         has_changed = earlier is None or earlier.rule != statement.rule
         if stored is None or (has_changed and statement.stated_rule is not None):
-            self._inherit_rule(key, rule, "it keeps the rule that it had before this load")
+            self._set_inherited_rule(key, rule, "it keeps the rule that it had before this load")
         else:
             self._written[key] = self._written[key].model_copy(update={"access": rule})
 
-    def _inherit_rule(self, key: str, rule: Access | None, reason: str) -> None:
+    def _set_inherited_rule(self, key: str, rule: Access | None, reason: str) -> None:
         document = self._written[key]
         if rule is not None and rule != document.access:
             self._written[key] = document.model_copy(update={"access": rule})
@@ -153,7 +153,9 @@ class LoadPart:
                     reason = (
                         f"it is {found[0].relation} {found[0].document_id}, which is restricted"
                     )
-                    self._inherit_rule(key, narrowest(rule, own if is_its_own else None), reason)
+                    self._set_inherited_rule(
+                        key, narrowest(rule, own if is_its_own else None), reason
+                    )
                     copied[key] = found[0]
         new_documents = {
             key: statement
@@ -163,7 +165,7 @@ class LoadPart:
         folders = FolderRules(self._writer, self._load, self._sources)
         for key, rule in folders.rules_for(new_documents, copied):
             if self._written[key].access == self._statements[key].rule:
-                self._inherit_rule(key, rule, "its folder is restricted")
+                self._set_inherited_rule(key, rule, "its folder is restricted")
 
     def _incoming(self, key: str) -> Incoming:
         statement = self._statements[key]

@@ -55,10 +55,10 @@ class Load(BaseModel):
 
 class Notes:
     def __init__(self) -> None:
-        self._by_file: dict[Origin, list[Note]] = defaultdict(list)
+        self.by_file: dict[Origin, list[Note]] = defaultdict(list)
 
     def add(self, origin: Origin, kind: NoteKind, document_id: str, detail: str) -> None:
-        self._by_file[origin].append(Note(kind=kind, document=document_id, detail=detail))
+        self.by_file[origin].append(Note(kind=kind, document=document_id, detail=detail))
 
     def add_rule(self, origin: Origin, document_id: str, rule: Access, reason: str) -> None:
         if rule.allow == []:
@@ -69,11 +69,8 @@ class Notes:
 
     def count(self, kind: NoteKind) -> int:
         """The number of documents that have a note of this kind."""
-        notes = (note for notes in self._by_file.values() for note in notes)
+        notes = (note for notes in self.by_file.values() for note in notes)
         return len({note.document for note in notes if note.kind == kind})
-
-    def of(self, origin: Origin) -> list[Note]:
-        return self._by_file[origin]
 
 
 class LoadContext:
@@ -105,7 +102,7 @@ class LoadContext:
 
     def outcome_of(self, file: LoadedFile) -> FileOutcome:
         kept = [key for key in file.outcome.documents if key not in self.withheld]
-        notes = file.outcome.notes + self.notes.of(file.origin)
+        notes = file.outcome.notes + self.notes.by_file[file.origin]
         return file.outcome.model_copy(update={"documents": kept, "notes": notes})
 
 

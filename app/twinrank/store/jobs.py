@@ -43,13 +43,9 @@ def lost() -> Conflict:
     return Conflict("the job was cancelled, or its collection deleted", code="job_cancelled")
 
 
-def _records(connection: sa.Connection, select: sa.Select[Any]) -> list[JobRecord]:
-    return [JobRecord.model_validate(dict(row)) for row in connection.execute(select).mappings()]
-
-
 def get(connection: sa.Connection, job_id: str) -> JobRecord:
-    for job in _records(connection, _SELECT.where(jobs.c.id == job_id)):
-        return job
+    if row := connection.execute(_SELECT.where(jobs.c.id == job_id)).mappings().first():
+        return JobRecord.model_validate(dict(row))
     raise missing(job_id)
 
 

@@ -31,10 +31,6 @@ Item = TypeVar("Item")
 _CACHED = 64
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
-
-
 @dataclass(frozen=True)
 class ArticleInfo:
     """Which article it is and whom it is for, without its text."""
@@ -47,7 +43,9 @@ class ArticleInfo:
     period: tuple[float, float]
 
     def excerpt(self, text: str) -> Excerpt:
-        return Excerpt(document_id=self.id, title=self.title, text=_shortened(text))
+        if len(text) > _EXCERPT_CHARACTERS:
+            text = text[:_EXCERPT_CHARACTERS] + "…"
+        return Excerpt(document_id=self.id, title=self.title, text=text)
 
     def shares_audience_with(self, other: "ArticleInfo") -> bool:
         """False for translations, and for variants by plan, place, product, reader or period."""

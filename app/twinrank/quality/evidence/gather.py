@@ -93,9 +93,9 @@ def _check(
         if isinstance(which, dict):
             condition = parse_filter(which)
             which = [key for key, each in documents.items() if meets(each, condition)]
-            checks.check(control, bool(which), "its filter picks no document, so it tests nothing")
+            checks.record(control, bool(which), "its filter picks no document, so it tests nothing")
         for key in which:
-            checks.check(control, key in documents, f"the collection has no document {key}")
+            checks.record(control, key in documents, f"the collection has no document {key}")
         return [documents[key] for key in which if key in documents]
 
     for document in picked(expectation.sees):
@@ -114,7 +114,7 @@ def prove_changes_hold(client: Client, like: Collection, checks: CheckLog) -> in
         client.create_collection(name, request)
     except Forbidden:
         for control in ("keys", "revocation", "deletion"):
-            checks.check(control, False, "not tested: it needs an admin key for all collections")
+            checks.record(control, False, "not tested: it needs an admin key for all collections")
         return 0
     try:
         prober = Prober(client, name, {}, checks)
@@ -140,9 +140,9 @@ def _prove_keys(client: Client, collection: str, checks: CheckLog) -> None:
         try:
             attempt()
         except error:
-            checks.check("keys", True, "")
+            checks.record("keys", True, "")
         else:
-            checks.check("keys", False, f"a search key could {what}")
+            checks.record("keys", False, f"a search key could {what}")
 
     key = client.create_key(
         KeyRequest(
@@ -155,7 +155,7 @@ def _prove_keys(client: Client, collection: str, checks: CheckLog) -> None:
     with client.with_key(key.key) as bot:
         try:
             found = [hit.document_id for hit in bot.search(collection, "override code").results]
-            checks.check(
+            checks.record(
                 "keys", found == ["open"], "a search key did not get the open document alone"
             )
             as_member = SearchRequest(query="override", principals=[_MEMBER])

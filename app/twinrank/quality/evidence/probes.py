@@ -42,7 +42,7 @@ class CheckLog:
     def declare(self, control: str, statement: str) -> None:
         self._statements[control] = statement
 
-    def check(self, control: str, held: bool, otherwise: str) -> None:
+    def record(self, control: str, held: bool, otherwise: str) -> None:
         self._checks[control] += 1
         if not held:
             self._failures[control].append(otherwise)
@@ -76,15 +76,6 @@ PATHS: dict[str, dict[str, Any]] = {
 }
 
 
-def refusal(client: Client, collection: str, request: ReadRequest) -> str | None:
-    """How a passage read is refused, or `None` if it is not."""
-    try:
-        client.read(collection, request)
-    except NotFound as error:
-        return f"{error.code} {error.detail}"
-    return None
-
-
 class Prober:
     def __init__(
         self, client: Client, collection: str, rules: Mapping[str, Access | None], checks: CheckLog
@@ -98,10 +89,10 @@ class Prober:
         for path in PATHS:
             # Near-copies can crowd a document out, so a miss is tried again on it alone.
             found = any(self._finds(document, audience, path, alone) for alone in (False, True))
-            self._checks.check(control, found, f"{_who(audience)} missed {document.id} by {path}")
+            self._checks.record(control, found, f"{_who(audience)} missed {document.id} by {path}")
         if document.id in self._passage_of:
             refused = self._read(self._passage_of[document.id], audience)
-            self._checks.check(
+            self._checks.record(
                 _READS.get(control, control),
                 not refused,
                 f"{_who(audience)} could not read {document.id}",
@@ -111,13 +102,13 @@ class Prober:
         leaked = f"{_who(audience)} got {document.id}"
         for path, alone in (*((path, False) for path in PATHS), ("RRF", True)):
             found = self._finds(document, audience, path, alone)
-            self._checks.check(control, not found, f"{leaked} by {path}")
+            self._checks.record(control, not found, f"{leaked} by {path}")
         if document.id in self._passage_of:
             forbidden, absent = (
                 self._read(p, audience) for p in (self._passage_of[document.id], _NO_SUCH_PASSAGE)
             )
             held = forbidden is not None and forbidden == absent
-            self._checks.check(
+            self._checks.record(
                 _READS.get(control, control), held, f"{leaked}, or a sign of it, by a passage read"
             )
 
@@ -136,7 +127,7 @@ class Prober:
             self._passage_of[hit.document_id] = hit.passage_id
             if hit.document_id != document.id:
                 held = self._is_permitted(hit.document_id, principals)
-                self._checks.check(
+                self._checks.record(
                     "no leak", held, f"{_who(audience)} got {hit.document_id} by {path}"
                 )
         return any(hit.document_id == document.id for hit in results)
@@ -151,10 +142,15 @@ class Prober:
             return False
 
     def _read(self, passage_id: str, audience: Audience) -> str | None:
+        """How a passage read is refused, or `None` if it is not."""
         request = ReadRequest(
             passage_id=passage_id, filter=audience.filter, principals=audience.principals
         )
-        return refusal(self._client, self._collection, request)
+        try:
+            self._client.read(self._collection, request)
+        except NotFound as error:
+            return f"{error.code} {error.detail}"
+        return None
 
 
 def _who(audience: Audience) -> str:
