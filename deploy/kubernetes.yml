@@ -9,6 +9,8 @@ metadata:
   name: twinrank
 spec:
   replicas: 2
+  # Two versions must not share a store, so the old pods stop before the new ones start.
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: twinrank}
   template:

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from tests.support import doc, eventually, hanging_up, problem, serving
+from tests.support import doc, eventually, hanging_up, ok, problem, serving
+from twinrank.api.admission import Lane
+from twinrank.domain.errors import Unavailable
 from twinrank.domain.profiles import RerankSettings
 from twinrank.engine.local.keyword_search import KeywordSearcher
 from twinrank.engine.local.segments import Segments
@@ -119,3 +121,21 @@ def test_if_the_reranker_fails_the_fused_order_answers(site, demo, monkeypatch):
         ["rerank"],
         demo.search("reset my password", rerank=False)["results"],
     )
+
+
+def test_only_the_metrics_route_is_exempt_from_admission(site, monkeypatch):
+    kb = site.collection(doc("metrics", "What we measure"))
+
+    def refuse(*_):
+        raise Unavailable("at capacity", code="overloaded")
+
+    monkeypatch.setattr(Lane, "admit", refuse)
+    assert problem(site.http.get(kb.at("metrics")), 503)["code"] == "overloaded"
+    assert site.http.get("/metrics").status_code == 200
+
+
+def test_a_name_that_ends_like_a_route_is_not_taken_for_it(site):
+    kb = site.collection(doc("a", "Refunds"))
+    questions = [{"id": f"q{n}", "query": "refund " * 100, "relevant": ["a"]} for n in range(100)]
+    ok(site.http.post(f"{kb.path}/labels/feedback", json={"questions": questions}))
+    assert problem(site.http.get(f"{kb.path}/documents/v1/dify/retrieval"), 404)

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from twinrank import __version__
 from twinrank.api import (
+    administration,
     collections,
     console,
     dify,
@@ -21,14 +22,10 @@ from twinrank.api import (
     files,
     health,
     jobs,
-    keys,
     labels,
     problems,
-    profiles,
     rerank,
     search,
-    trail,
-    upkeep,
 )
 from twinrank.api.admission import Admission
 from twinrank.api.edge import Edge
@@ -39,7 +36,7 @@ from twinrank.api.mcp_gate import McpGate
 from twinrank.models.workers import usable_cores
 from twinrank.service import Service
 
-_SEARCHES_A_CORE = 16
+_SEARCHES_PER_CORE = 16
 _DESCRIPTION = """
 Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as the one in
 `data/admin.key`. The examples run against `twinrank demo`.
@@ -47,14 +44,14 @@ Hybrid retrieval for support bots. Press **Authorize** and paste a key, such as 
 
 
 def create_app(service: Service) -> ASGIApp:
-    # FastAPI hides this warning about its own fields, but not for shapes that are built late.
+    # FastAPI hides this warning about its own fields, but not for models that are built lazily.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     settings, mcp = service.settings, create_mcp_app(service)
-    searches = settings.max_searches or _SEARCHES_A_CORE * (settings.threads or usable_cores())
+    searches = settings.max_searches or _SEARCHES_PER_CORE * (settings.threads or usable_cores())
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Admission bounds the requests that run, and none of them may lack a thread.
+        # Admission already limits the running requests, and each of them needs a thread.
         anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
         async with mcp.router.lifespan_context(app):
             yield
@@ -78,21 +75,21 @@ def create_app(service: Service) -> ASGIApp:
     )
     app.state.service = service
     v1 = APIRouter(prefix="/v1", dependencies=[BEARER], responses=problems.DOCUMENTED)
-    for resource in (
-        search,
-        collections,
-        documents,
-        files,
-        evaluations,
-        jobs,
-        keys,
-        profiles,
-        trail,
-        dify,
-        upkeep,
-        labels,
+    for router in (
+        search.router,
+        collections.router,
+        documents.router,
+        files.router,
+        evaluations.router,
+        jobs.router,
+        administration.keys_router,
+        administration.profiles_router,
+        administration.trail_router,
+        dify.router,
+        collections.upkeep_router,
+        labels.router,
     ):
-        v1.include_router(resource.router)
+        v1.include_router(router)
     app.include_router(v1)
     app.include_router(rerank.router, dependencies=[BEARER], responses=problems.DOCUMENTED)
     app.router.routes.extend(mcp.routes)

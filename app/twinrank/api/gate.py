@@ -1,4 +1,4 @@
-"""What a request must pass before its body is read: a key, then a size limit."""
+"""Authenticates a request before its body is read, and limits the body's size."""
 
 import anyio.to_thread
 from starlette.datastructures import Headers
@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from twinrank.api import console
-from twinrank.api.problems import problem_response
+from twinrank.api.problems import problem_response, route_of
 from twinrank.auth.keys import Keys
 from twinrank.domain import limits
 from twinrank.domain.errors import TwinrankError, Unauthenticated
@@ -16,10 +16,10 @@ DOCS_ASSETS = "/docs/assets"
 _THREADS = 8
 _UPLOAD_BYTES = limits.UPLOAD_BYTES + limits.MIB  # with room for the other fields
 _BODY_BYTES = {
-    "search": limits.SEARCH_BODY_BYTES,
-    "feedback": 64 * limits.KIB,
-    "files": _UPLOAD_BYTES,
-    "languages": _UPLOAD_BYTES,
+    "/search": limits.SEARCH_BODY_BYTES,
+    "/feedback": 64 * limits.KIB,
+    "/files": _UPLOAD_BYTES,
+    "/v1/languages": _UPLOAD_BYTES,
 }
 _PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/", f"{console.ASSETS}/")
 _PUBLIC = ("", "/", "/healthz", "/readyz", "/docs", "/openapi.json")
@@ -42,8 +42,8 @@ class Gate:
                 self._keys.authenticate, _bearer(scope), limiter=self._threads
             )
         except TwinrankError as error:
-            return await problem_response(path, error)(scope, receive, send)
-        most_bytes = _BODY_BYTES.get(path.rpartition("/")[2], limits.BODY_BYTES)
+            return await problem_response(scope, error)(scope, receive, send)
+        most_bytes = _BODY_BYTES.get(route_of(scope)[1], limits.BODY_BYTES)
         return await self._app(scope, _limited(receive, most_bytes), send)
 
 

@@ -1,6 +1,7 @@
 """Every failure, as RFC 9457 problem details."""
 
 import json
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -8,6 +9,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from twinrank.domain.errors import InvalidRequest, TwinrankError, describe_faults, error_for
 from twinrank.domain.shapes import Reply
@@ -22,7 +24,7 @@ class Problem(Reply):
     code: str
     """Stable, for programs."""
     detail: str
-    """The cause and the cure, for people."""
+    """What went wrong and how to fix it, for people."""
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -33,18 +35,26 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     for statuses, description in (("4XX", "Refused"), ("503", "Try again later"))
 }
 
+_COLLECTION = re.compile(r"/v1/collections/([^/]+)")
 _DIFY_ROUTE = "/v1/dify/retrieval"
 _CODES = {408: "too_slow", 404: "route_not_found", 405: "method_not_allowed", 413: "too_large"}
-_CURES = {
+_DETAILS = {
     400: "the body could not be read; send JSON in UTF-8, nested less deeply",
     404: "there is no such route; /docs lists them",
     405: "this route takes another method; /docs lists them",
 }
 
 
-def problem_response(path: str, error: TwinrankError) -> Response:
+def route_of(scope: Scope) -> tuple[str | None, str]:
+    """The collection that a request's path names, and the rest of the path after it."""
+    path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+    named = _COLLECTION.match(path)
+    return (named[1], path[named.end() :]) if named else (None, path)
+
+
+def problem_response(scope: Scope, error: TwinrankError) -> Response:
     headers = {"Retry-After": str(error.retry_after)} if error.status in (429, 503) else {}
-    if path.endswith(_DIFY_ROUTE):
+    if route_of(scope) == (None, _DIFY_ROUTE):
         return _dify_response(error, headers)
     problem = Problem(
         title=HTTPStatus(error.status).phrase,
@@ -66,33 +76,26 @@ def _dify_response(error: TwinrankError, headers: dict[str, str]) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    @app.exception_handler(TwinrankError)
-    async def refused(request: Request, error: TwinrankError) -> Response:
-        return problem_response(request.scope["path"], error)
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        faults = error.errors()
-        if faults[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
-            cure = "the body is not JSON; send a JSON object with Content-Type: application/json"
-            return problem_response(
-                request.scope["path"], InvalidRequest(cure, code="invalid_json")
-            )
-        return problem_response(request.scope["path"], InvalidRequest(describe_faults(faults)))
-
-    @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        code = _CODES.get(error.status_code, "bad_request")
-        is_json = "multipart" not in request.headers.get("content-type", "")
-        detail = _CURES.get(error.status_code, error.detail) if is_json else error.detail
-        response = problem_response(
-            request.scope["path"], error_for(error.status_code, code, detail)
-        )
-        response.headers.update(error.headers or {})
+    async def respond(request: Request, error: Exception) -> Response:
+        response = problem_response(request.scope, _translated(request, error))
+        if isinstance(error, HTTPException):
+            response.headers.update(error.headers or {})
         return response
 
-    @app.exception_handler(Exception)
-    async def failed(request: Request, _error: Exception) -> Response:
-        return problem_response(
-            request.scope["path"], TwinrankError("an unexpected failure; the log has the cause")
-        )
+    for kind in (TwinrankError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _translated(request: Request, error: Exception) -> TwinrankError:
+    if isinstance(error, TwinrankError):
+        return error
+    if isinstance(error, RequestValidationError):
+        if error.errors()[0]["type"] == "json_invalid" or isinstance(error.body, bytes):
+            detail = "the body is not JSON; send a JSON object with Content-Type: application/json"
+            return InvalidRequest(detail, code="invalid_json")
+        return InvalidRequest(describe_faults(error.errors()))
+    if isinstance(error, HTTPException):
+        is_json = "multipart" not in request.headers.get("content-type", "")
+        detail = _DETAILS.get(error.status_code, error.detail) if is_json else error.detail
+        return error_for(error.status_code, _CODES.get(error.status_code, "bad_request"), detail)
+    return TwinrankError("an unexpected failure; the log has the cause")

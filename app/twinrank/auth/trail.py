@@ -1,4 +1,4 @@
-"""Reads the audit trail, and enters what no other transaction does: searches and profiles."""
+"""Reads the audit trail, and records searches and profiles, which have no transaction."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ from twinrank.domain.trail import TrailPage, TrailQuery
 from twinrank.settings import Settings
 from twinrank.store import trail
 from twinrank.store.collections import CollectionRecord
-from twinrank.store.database import Database
+from twinrank.store.database import Database, slices
 from twinrank.text.quotations import word_runs
 
 _MOST_UNWRITTEN = 20_000
@@ -48,7 +48,7 @@ class Trail:
         passages: Sequence[IndexedPassage],
         **private: Any,
     ) -> None:
-        """Enter a search or a passage read at the next `flush`, if the operator asks for that.
+        """Record a search or a passage read at the next `flush`, if the operator asks for that.
 
         `private` holds query text.
         """
@@ -63,32 +63,23 @@ class Trail:
         }
         if private and self._settings.search_trail == "queries":
             detail |= private
-            # Compaction cannot tell this later, when the passage's text is gone.
+            # Note which passages the query quotes. Compaction needs that after their text is gone.
             asked = word_runs("\n".join([private["query"], *private["queries"]]))
-            if asked and (
-                quoted := [
-                    each.passage_id
-                    for each in passages
-                    if asked & word_runs(f"{each.title}\n{each.text}")
-                ]
-            ):
+            texts = {p.passage_id: f"{p.title}\n{p.text}" for p in passages} if asked else {}
+            if quoted := [key for key, text in texts.items() if asked & word_runs(text)]:
                 detail["quoted"] = quoted
-        entry = trail.read_entry(
-            caller.actor, action, subject, detail, collection.name, collection.id
-        )
-        self._unwritten.append(entry)
+        entry = {"kind": "search", "actor": caller.actor, "action": action, "subject": subject}
+        place = {"collection": collection.name, "collection_id": collection.id}
+        self._unwritten.append({**entry, **place, "at": datetime.now(UTC), "detail": detail})
 
     def flush(self) -> None:
         """An entry leaves memory only once it is stored, so a failure loses none."""
         with self._flushing:
-            left = len(self._unwritten)
-            while left:
-                batch = [self._unwritten[n] for n in range(min(left, _WRITTEN_AT_ONCE))]
+            for batch in slices(list(self._unwritten.copy()), _WRITTEN_AT_ONCE):
                 with self._database.write_rows() as connection:
                     trail.record_reads(connection, batch)
                 for _ in batch:
                     self._unwritten.popleft()
-                left -= len(batch)
 
     def close(self) -> None:
         try:
@@ -99,7 +90,7 @@ class Trail:
             )
 
     def record_profiles(self, profiles: Iterable[Profile]) -> None:
-        """Enter each profile that is not the one last entered under its name."""
+        """Record each profile that differs from the last one recorded under its name."""
         with self._database.write() as connection:
             for profile in profiles:
                 query = TrailQuery(kind="profile", subject=profile.name, limit=1)

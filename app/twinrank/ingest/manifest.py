@@ -1,7 +1,8 @@
-"""What a load's job knows of its files, and what it tells the caller about them."""
+"""The description of a load that its job stores, and the state that its transactions share."""
 
 from collections import defaultdict
 from collections.abc import Container
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -14,17 +15,19 @@ from twinrank.store.collections import CollectionRecord
 from twinrank.store.sources import FileState, Origin
 from twinrank.text.fingerprints import Fingerprint
 
+_PAGES = (".md", ".markdown", ".txt", ".html", ".htm")
+
 
 class LoadedFile(BaseModel):
     origin: Origin
     outcome: FileOutcome
     state: FileState = FileState()
-    """As it was read, with only the options that came with this upload."""
+    """The file's state as it was read, with only the options of this upload."""
     read_with: ReadOptions = ReadOptions()
     """The source's options for it at that time."""
     kind: ReadingKind = "authored"
     file_rules: dict[str, Access | None] = {}
-    """For the documents whose waiting version has more than the rule written in the file."""
+    """The file's own rule, for each document whose pending version has a narrower one."""
     withheld: dict[str, Fingerprint] = {}
 
     @property
@@ -45,17 +48,17 @@ class Load(BaseModel):
     """The documents that state a rule."""
 
     def in_order(self, waiting: Container[str]) -> list[str]:
-        """As in their files, but restricted ones first: the others may take their rules."""
+        """The ids in file order, but restricted ones first, since others may inherit from them."""
         ordered = (key for file in self.files for key in file.outcome.documents if key in waiting)
         return sorted(ordered, key=lambda key: key not in self.restricted)
 
 
 class Notes:
     def __init__(self) -> None:
-        self._by_file: dict[Origin, list[Note]] = defaultdict(list)
+        self.by_file: dict[Origin, list[Note]] = defaultdict(list)
 
     def add(self, origin: Origin, kind: NoteKind, document_id: str, detail: str) -> None:
-        self._by_file[origin].append(Note(kind=kind, document=document_id, detail=detail))
+        self.by_file[origin].append(Note(kind=kind, document=document_id, detail=detail))
 
     def add_rule(self, origin: Origin, document_id: str, rule: Access, reason: str) -> None:
         if rule.allow == []:
@@ -65,12 +68,9 @@ class Notes:
             self.add(origin, "inherited", document_id, reason)
 
     def count(self, kind: NoteKind) -> int:
-        """Of the documents that have a note of this kind."""
-        notes = (note for notes in self._by_file.values() for note in notes)
+        """The number of documents that have a note of this kind."""
+        notes = (note for notes in self.by_file.values() for note in notes)
         return len({note.document for note in notes if note.kind == kind})
-
-    def of(self, origin: Origin) -> list[Note]:
-        return self._by_file[origin]
 
 
 class LoadContext:
@@ -83,29 +83,61 @@ class LoadContext:
         self.withheld: set[str] = set()
         self.dropped: list[tuple[str, LoadedFile]] | None = None
         """The documents that are still to be removed, once that is known."""
-        self.before = {
-            origin: sources.states(connection, collection, origin.source, [origin.file]).get(
-                origin.file, FileState()
-            )
-            for origin in self.ids
-        }
+        self.before = {file: sources.state_of(connection, collection, file) for file in self.ids}
         self._left_behind: dict[str, bool] | None = None
 
     def left_behind(self, writer: Writer) -> dict[str, bool]:
-        """The documents of changed files that the load does not bring; for each, whether it is
-        sure to have lost its file."""
+        """The stored documents of changed or deleted files that this load does not contain.
+
+        The value is true if the document is certain to have lost its file.
+        """
         if self._left_behind is None:
             load = self.load
-            held = sources.holdings(*writer.where, load.source, load.superseded | load.gone)
+            held = sources.documents_of(*writer.where, load.source, load.superseded | load.gone)
             left = {key: each.file in load.gone for key, each in held.items()}
             for origin in (file.origin for file in load.files if not file.outcome.error):
-                left |= dict.fromkeys(
-                    sources.holdings(*writer.where, origin.source, [origin.file]), True
-                )
+                left |= dict.fromkeys(sources.ids_in(*writer.where, origin), True)
             self._left_behind = {key: gone for key, gone in left.items() if key not in self.files}
         return self._left_behind
 
     def outcome_of(self, file: LoadedFile) -> FileOutcome:
         kept = [key for key in file.outcome.documents if key not in self.withheld]
-        notes = file.outcome.notes + self.notes.of(file.origin)
+        notes = file.outcome.notes + self.notes.by_file[file.origin]
         return file.outcome.model_copy(update={"documents": kept, "notes": notes})
+
+
+class Withholding:
+    """Finds what is withheld because of another file: a hidden section, or a draft original."""
+
+    def __init__(self, connection: sa.Connection, collection: CollectionRecord, load: Load) -> None:
+        """The states of the load's files replace the stored ones."""
+        self._where = connection, collection
+        self._arriving = {(f.origin.source, f.origin.file): f.state for f in load.files}
+        sections = {
+            (source, name): state
+            for source in {source for source, _ in self._arriving}
+            for name, state in sources.section_states(*self._where, source).items()
+        }
+        self._folders = {
+            (source, PurePosixPath(name).parent): state.withholds_folder
+            for (source, name), state in (sections | self._arriving).items()
+            if state.withholds_folder
+        }
+
+    def reason(self, source: str, file: str, original: str | None) -> str | None:
+        """`original` is what the document is a translation of."""
+        for folder in PurePosixPath(file).parents if self._folders else ():
+            if reason := self._folders.get((source, folder)):
+                return reason
+        is_page = PurePosixPath(file).suffix in _PAGES
+        if original and is_page and self._is_withheld(source, original):
+            return f"it is a translation of {original}, which is not for readers"
+        return None
+
+    def _is_withheld(self, source: str, document_id: str) -> bool:
+        names = [document_id + suffix for suffix in _PAGES]
+        stored = sources.states(*self._where, source, names)
+        states = [
+            s for name in names if (s := self._arriving.get((source, name), stored.get(name)))
+        ]
+        return bool(states) and all(each.withheld and not each.documents for each in states)

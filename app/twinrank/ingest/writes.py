@@ -1,13 +1,13 @@
-"""Every change to a document goes through here, so that each restricted text is remembered."""
+"""Every change to a document goes through here, so that each restricted text is recorded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document, DocumentPatch
-from twinrank.ingest.relatives import remember
+from twinrank.ingest.relatives import record_restrictions
 from twinrank.store import documents, jobs, pending, restrictions, sources, statements
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.documents import Chunked, Stored
@@ -21,7 +21,7 @@ UPSERT = "upsert"
 def as_written(
     waiting: Pending, earlier: Document | None, collection: CollectionRecord
 ) -> Document:
-    """A waiting document with a rule, and with the patches sent since."""
+    """A pending document as it will be stored: with a rule, and with later patches applied."""
     document = waiting.document
     if document.access is None:
         rule = earlier.access if earlier else collection.settings.default_access
@@ -35,6 +35,7 @@ class Writer:
     def __init__(self, connection: sa.Connection, collection: CollectionRecord, actor: str) -> None:
         self.connection, self.collection, self.actor = connection, collection, actor
         self.where = connection, collection
+        """The first two arguments of most functions in `store`."""
 
     def enqueue(
         self,
@@ -62,7 +63,7 @@ class Writer:
             for each in batch
         ]
         documents.put(*self.where, declared, self.actor)
-        remember(*self.where, [each.document for each in batch])
+        record_restrictions(*self.where, [each.document for each in batch])
 
     def set_rules(self, changes: Iterable[tuple[Stored, Access]]) -> None:
         self.put(
@@ -84,7 +85,7 @@ class Writer:
         for waiting in pending.of_documents(*self.where, [document_id]):
             latest = as_written(waiting, latest, self.collection)
         if latest and latest.is_restricted and not stored:
-            remember(*self.where, [latest])
+            record_restrictions(*self.where, [latest])
         return latest
 
     def erase(self, ids: Sequence[str]) -> bool:
@@ -105,3 +106,24 @@ class Writer:
             *self.where, {k: each.model_copy(update=unquoted) for k, each in kept.items()}
         )
         return stored
+
+
+def following_translations(
+    writer: Writer, originals: Mapping[str, Document], before: Mapping[str, Document]
+) -> Iterator[tuple[Stored, Access]]:
+    """The translations that state no rule and must follow their original's new one."""
+    earlier = {key: before[key].access if key in before else None for key in originals}
+    rules = {
+        key: each.access
+        for key, each in originals.items()
+        if each.access and each.is_restricted and each.access != earlier[key]
+    }
+    stated = statements.find(*writer.where, rules, "translation_of")
+    for key, stored in documents.load(*writer.where, list(stated)).items():
+        original, current = stored.document.translation_of, stored.document.access
+        if original in rules and key != original and stated[key].stated_rule is None:
+            rule = rules[original]
+            if current not in (earlier[original], stated[key].rule):
+                rule = rule.narrowed_by(current)
+            if rule != current:
+                yield stored, rule

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from twinrank.domain.errors import Conflict, TwinrankError, Unavailable
 from twinrank.domain.jobs import Job
 from twinrank.jobs.periodic import Periodic
-from twinrank.jobs.setbacks import require_viable, settle_failure
+from twinrank.jobs.setbacks import refuse_after_crashes, settle_failure
 from twinrank.load import Allowance, Work, allowance, stopping
 from twinrank.store import jobs
 from twinrank.store.collections import CollectionRecord
@@ -58,7 +58,7 @@ class JobRunner:
 
     def start(self) -> None:
         if self._database.is_sqlite:
-            # No other process shares this store, so every lease is a dead one's.
+            # No other process shares this store, so every lease belongs to a dead one.
             with suppress(Unavailable), self._database.write() as connection:
                 jobs.end_leases(connection)
         self._dispatcher.start()
@@ -106,15 +106,20 @@ class JobRunner:
         finally:
             self._leases.remove(job.lease)
 
-    def must_wait(self, job: JobRecord) -> bool:
-        """Whether an earlier job has yet to write one of its documents, and is going to."""
-        return not self._work.is_stopped and self._follows_another(job)
+    @property
+    def is_stopped(self) -> bool:
+        return self._work.is_stopped
 
-    def run_for_caller(self, job: JobRecord) -> dict[str, Any]:
+    def must_wait(self, job: JobRecord) -> bool:
+        """Whether an earlier job has yet to write one of its documents. Once false, it stays so."""
+        with self._database.read() as connection:
+            return bool(connection.scalar(sa.select(jobs.waits_for_earlier(job.id))))
+
+    def run_for_caller(self, job: JobRecord, may_have_to_wait: bool = True) -> dict[str, Any]:
         """Run a job in this thread. The caller gets the outcome, so no record of it is kept."""
         try:
             with self.holding(job):
-                while self._follows_another(job):
+                while may_have_to_wait and self.must_wait(job):
                     if self._work.is_stopped:
                         raise stopping()
                     allowance().sleep(_WAIT_SECONDS)
@@ -137,10 +142,6 @@ class JobRunner:
             for thread in list(kind.threads.values()):
                 thread.join()
         self._heartbeat.close()
-
-    def _follows_another(self, job: JobRecord) -> bool:
-        with self._database.read() as connection:
-            return bool(connection.scalar(sa.select(jobs.waits_for_earlier(job.id))))
 
     def _interrupt(self, job: JobRecord) -> None:
         """A runner in another process finds out at its next report."""
@@ -182,7 +183,7 @@ class JobRunner:
         result, failure = None, None
         try:
             with self._work.doing(Allowance(tenant=job.collection, is_bulk=True)):
-                require_viable(job)
+                refuse_after_crashes(job)
                 result = self._run(job)
         except TwinrankError as error:
             failure = error

@@ -28,7 +28,7 @@ class JobRecord(Job):
     crashes: int
     """How often its runner has died since it last made progress."""
     tally: dict[str, int] | None
-    """The counts so far of a load that is stored in parts. Such a load can only go forwards."""
+    """The counts so far of a load that is stored in parts. Such a load cannot be cancelled."""
 
 
 _SELECT = sa.select(jobs, collections.c.name.label("collection")).join(collections)
@@ -43,13 +43,9 @@ def lost() -> Conflict:
     return Conflict("the job was cancelled, or its collection deleted", code="job_cancelled")
 
 
-def _records(connection: sa.Connection, select: sa.Select[Any]) -> list[JobRecord]:
-    return [JobRecord.model_validate(dict(row)) for row in connection.execute(select).mappings()]
-
-
 def get(connection: sa.Connection, job_id: str) -> JobRecord:
-    for job in _records(connection, _SELECT.where(jobs.c.id == job_id)):
-        return job
+    if row := connection.execute(_SELECT.where(jobs.c.id == job_id)).mappings().first():
+        return JobRecord.model_validate(dict(row))
     raise missing(job_id)
 
 
@@ -149,7 +145,7 @@ def update(connection: sa.Connection, job: JobRecord, **values: Any) -> None:
 
 
 def advance(connection: sa.Connection, job: JobRecord, progress: float) -> None:
-    """Progress never falls. Getting further than before clears the job's setbacks."""
+    """Record progress, which never decreases. New progress resets the failure counts."""
     # Raises if the job is no longer this runner's.
     update(connection, job, lease=job.lease)
     further = _while_held(job).where(jobs.c.progress < progress)

@@ -13,6 +13,7 @@ from twinrank.domain.sources import Source
 from twinrank.domain.statements import Statement
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
+from twinrank.store.rows import delete_rows, insert_rows, select_rows
 from twinrank.store.schema import documents, files, origins, sources, statements
 
 
@@ -30,16 +31,16 @@ class FileState(BaseModel):
     documents: list[str] = []
     withheld: int = 0
     options: ReadOptions = ReadOptions()
-    """Those that it was sent with."""
+    """The options that the file was uploaded with."""
     export: dict[str, Any] | None = None
     is_correction: bool = False
     """It was uploaded in the place of a source's file."""
     withholds_folder: str | None = None
     hidden_rules: dict[str, Access] = {}
-    """The rules that its documents had before a broken one hid them."""
+    """The rules that its documents had before an invalid rule in the file hid them."""
 
 
-class Holding(NamedTuple):
+class FileDocument(NamedTuple):
     file: str
     rule: Access
 
@@ -51,35 +52,29 @@ def every(connection: sa.Connection, collection: CollectionRecord) -> dict[str, 
 
 
 def put(connection: sa.Connection, collection: CollectionRecord, source: Source) -> None:
-    ours = sources.c.collection_id == collection.id
-    connection.execute(sources.delete().where(ours, sources.c.name == source.name))
-    connection.execute(sources.insert().values(collection_id=collection.id, **source.model_dump()))
+    delete_rows(connection, collection, sources.c.name, [source.name])
+    insert_rows(connection, collection, sources, [source.model_dump()])
 
 
 def remove(connection: sa.Connection, collection: CollectionRecord, name: str) -> None:
-    """With its files, and its hold on their ids."""
-    for table, column in ((sources, "name"), (files, "source"), (origins, "source")):
-        ours = table.c.collection_id == collection.id
-        connection.execute(table.delete().where(ours, table.c[column] == name))
+    """Delete the source, its file states and its claims on ids. The documents stay."""
+    for key in (sources.c.name, files.c.source, origins.c.source):
+        delete_rows(connection, collection, key, [name])
 
 
 def origins_of(
     connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]
 ) -> dict[str, Origin]:
-    ours = sa.select(origins).where(origins.c.collection_id == collection.id)
-    return {
-        row.document_id: Origin.model_validate(row, from_attributes=True)
-        for some in slices(ids)
-        for row in connection.execute(ours.where(origins.c.document_id.in_(some)))
-    }
+    rows = select_rows(connection, collection, origins.c.document_id, ids)
+    return {row.document_id: Origin.model_validate(row, from_attributes=True) for row in rows}
 
 
 def claim(
     connection: sa.Connection, collection: CollectionRecord, by_id: Mapping[str, Origin]
 ) -> None:
     release(connection, collection, list(by_id))
-    if rows := [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]:
-        connection.execute(origins.insert().values(collection_id=collection.id), rows)
+    rows = [{"document_id": key, **origin.model_dump()} for key, origin in by_id.items()]
+    insert_rows(connection, collection, origins, rows)
 
 
 def reserve(
@@ -95,9 +90,7 @@ def reserve(
 
 
 def release(connection: sa.Connection, collection: CollectionRecord, ids: Sequence[str]) -> None:
-    for some in slices(ids):
-        ours = origins.c.collection_id == collection.id
-        connection.execute(origins.delete().where(ours, origins.c.document_id.in_(some)))
+    delete_rows(connection, collection, origins.c.document_id, ids)
 
 
 def _stored_from(collection: CollectionRecord, source: str) -> sa.Select[Any]:
@@ -116,26 +109,31 @@ def _rule(row: sa.Row[Any]) -> Access:
     return Access.model_construct(**row.fields["access"])
 
 
-def holdings(
+def documents_of(
     connection: sa.Connection,
     collection: CollectionRecord,
     source: str,
     names: Collection[str] | None = None,
-) -> dict[str, Holding]:
+) -> dict[str, FileDocument]:
     """The stored documents that came from a source, or from some of its files."""
     select = _stored_from(collection, source)
     parts = (select.where(origins.c.file.in_(some)) for some in slices(list(names or ())))
     return {
-        row.document_id: Holding(row.file, _rule(row))
+        row.document_id: FileDocument(row.file, _rule(row))
         for part in ([select] if names is None else parts)
         for row in connection.execute(part)
     }
 
 
+def ids_in(connection: sa.Connection, collection: CollectionRecord, file: Origin) -> list[str]:
+    """The ids of the stored documents that came from one file."""
+    return list(documents_of(connection, collection, file.source, [file.file]))
+
+
 def rules_below(
     connection: sa.Connection, collection: CollectionRecord, source: str, prefix: str
 ) -> Iterator[tuple[Access, Statement | None]]:
-    """Of the stored documents whose files start with `prefix`, read as they are needed."""
+    """The rule and statement of each stored document whose file starts with `prefix`."""
     same = sa.and_(
         statements.c.collection_id == origins.c.collection_id,
         statements.c.document_id == origins.c.document_id,
@@ -177,10 +175,14 @@ def states(
     return {row.name: FileState.model_validate(row.state) for row in rows}
 
 
+def state_of(connection: sa.Connection, collection: CollectionRecord, file: Origin) -> FileState:
+    return states(connection, collection, file.source, [file.file]).get(file.file, FileState())
+
+
 def section_states(
     connection: sa.Connection, collection: CollectionRecord, source: str
 ) -> dict[str, FileState]:
-    """Those of the files that may speak for their whole folder."""
+    """The states of Hugo's `_index` files, which can withhold their whole folder."""
     named = files.c.name.icontains("_index.", autoescape=True)
     names = connection.scalars(sa.select(files.c.name).where(_of(collection, source), named)).all()
     return states(connection, collection, source, names)

@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from datetime import date, time
 from itertools import chain
 from typing import Any
 
@@ -17,7 +16,8 @@ from twinrank.domain.access import RULE_KINDS
 from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.metadata import instant
 from twinrank.ingest.readers.base import unclear_access
-from twinrank.ingest.readers.markers import kind_of, names_insiders
+from twinrank.ingest.readers.markers import cascades, find_markers, kind_of, names_insiders
+from twinrank.text.decoding import decode
 from twinrank.text.json_lines import parse_json
 
 _OPENING = re.compile(r"\s*(---|\+\+\+|;;;)(yaml|toml|json)?[ \t]*\r?\n")
@@ -33,8 +33,8 @@ _LONGEST_FRONT_MATTER = 512 * limits.KIB
 _ALIAS_GROWTH = 4
 # tomllib takes quadratic time over the parts of a dotted key.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
-# The YAML library lets these out, such as for a value that does not fit its tag.
-_FAULTS = (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
+# The YAML library raises these too, for example for a value that does not fit its tag.
+_PARSER_ERRORS = (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 _HEAD_LINES = 30
 _LONGEST_LINE = 500
@@ -45,6 +45,8 @@ _NAMED_VALUE = re.compile(
     r"""["'*]{0,2} ?[:=]\*{0,2} ?(?P<value>.*?),? ?(?:-->)?)"""
 )
 _PRINCIPALS = re.compile(r"\{.*|\[[^\]]*\]?|(?:- )?[a-z]+:[\w@.-]+(?:[,;] ?\S+)*")
+
+_SECTION_PAGE = re.compile(r"(?:^|[/\\])_index(?:\.[\w-]+)?\.(?:md|markdown|html?)$", re.IGNORECASE)
 
 
 class _Constructor(SafeConstructor):
@@ -92,7 +94,7 @@ def split_front_matter(content: str) -> tuple[dict[Any, Any], str]:
 
 
 def page_markers(front_matter: dict[Any, Any], text: str) -> dict[str, Any]:
-    """The markers that only a page has, beside those that its front matter names."""
+    """A page's markers outside its named fields: a future date, or lines in its text."""
     # Hugo and Jekyll hold back a page that is dated in the future.
     dated = str(front_matter.get("date"))
     return ({"published_at": dated} if instant(dated) else {}) | markers_in_text(text)
@@ -180,7 +182,9 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
         if syntax == "toml":
             if _DEEP_KEY.search(source):
                 raise ValueError("a key has too many dots")
-            values = json.loads(json.dumps(tomllib.loads(source), default=_iso_text))
+            values = json.loads(
+                json.dumps(tomllib.loads(source), default=lambda date: date.isoformat())
+            )
         elif syntax == "json":
             values = parse_json(source if source.lstrip().startswith("{") else f"{{{source}}}")
         else:
@@ -189,15 +193,11 @@ def _parsed(syntax: str, source: str) -> dict[Any, Any]:
             yaml.Constructor = _Constructor
             yaml.composer.warn_double_anchors = False  # The warning would quote it in the log.
             values = yaml.load(source) or {}
-    except (*_FAULTS, YAMLError, InvalidRequest) as error:
+    except (*_PARSER_ERRORS, YAMLError, InvalidRequest) as error:
         raise _invalid(syntax, error) from None
     if not isinstance(values, dict):
         raise unclear_access("the front matter is not a list of `name: value` lines")
     return values
-
-
-def _iso_text(moment: date | time) -> str:
-    return moment.isoformat()
 
 
 def _invalid(syntax: str, error: Exception) -> InvalidRequest:
@@ -205,3 +205,31 @@ def _invalid(syntax: str, error: Exception) -> InvalidRequest:
     return unclear_access(
         f"the front matter is not valid {syntax.upper()} ({' '.join(str(cause).split())[:200]})"
     )
+
+
+def may_cascade(name: str, data: bytes) -> bool:
+    return bool(_SECTION_PAGE.search(name)) and b"cascade" in data.replace(b"\0", b"").lower()
+
+
+def cascaded_reason(name: str, data: bytes, date_order: str | None = None) -> str | None:
+    """Why the files in this file's folder, and below it, are not for readers. It never raises.
+
+    A `target` that narrows the cascade to some pages is not followed: all are withheld.
+    """
+    if not may_cascade(name, data):
+        return None
+    try:
+        front_matter, _ = split_front_matter(decode(data))
+    except InvalidRequest:
+        return f"the cascade in {name} cannot be read"
+    for values in cascades(front_matter):
+        markers = find_markers(values, page_markers(values, ""), date_order=date_order)
+        if markers.withheld:
+            return f"by the cascade in {name}, {markers.withheld}"
+        if limits := [*markers.rules, *markers.audiences]:
+            return f"the cascade in {name} limits who may read it ({limits[0]})"
+        if markers.date_error:
+            return f"the cascade in {name} has a date that cannot be read"
+        if markers.starts_later:
+            return f"the cascade in {name} holds it back until {markers.validity['valid_from']}"
+    return None

@@ -1,10 +1,13 @@
-"""Documents as the audit compares them."""
+"""Documents as the audit compares them, and the temporary file that holds them meanwhile."""
 
 import math
+import pickle
 import re
+from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import IO, Generic, TypeVar
 
 from twinrank.domain.audit import Excerpt
 from twinrank.domain.documents import Document
@@ -20,15 +23,16 @@ _AUDIENCE_FIELD = re.compile(
 )
 _EXCERPT_CHARACTERS = 400
 ANALYSED_CHARACTERS = 200_000
-"""The most at once. A longer article is compared by its start."""
+"""The most text analysed at once. A longer article is compared by its start."""
 
+Item = TypeVar("Item")
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
+# Enough to cache an item and all the candidates that it is compared with.
+_CACHED = 64
 
 
 @dataclass(frozen=True)
-class Label:
+class ArticleInfo:
     """Which article it is and whom it is for, without its text."""
 
     id: str
@@ -39,9 +43,11 @@ class Label:
     period: tuple[float, float]
 
     def excerpt(self, text: str) -> Excerpt:
-        return Excerpt(document_id=self.id, title=self.title, text=_shortened(text))
+        if len(text) > _EXCERPT_CHARACTERS:
+            text = text[:_EXCERPT_CHARACTERS] + "…"
+        return Excerpt(document_id=self.id, title=self.title, text=text)
 
-    def shares_audience_with(self, other: "Label") -> bool:
+    def shares_audience_with(self, other: "ArticleInfo") -> bool:
         """False for translations, and for variants by plan, place, product, reader or period."""
         if self.original == other.original:
             return False
@@ -68,10 +74,10 @@ class Article:
         return terms(plain_text(self.document.text[:ANALYSED_CHARACTERS]), self.language)
 
     @cached_property
-    def label(self) -> Label:
+    def info(self) -> ArticleInfo:
         document = self.document
         bounds = dict(period(document.valid_from, document.valid_until))
-        return Label(
+        return ArticleInfo(
             document.id,
             document.title,
             document.translation_of or document.id,
@@ -87,7 +93,30 @@ class Article:
             if value not in (None, [], "")
             and (name in self.audience_fields or _AUDIENCE_FIELD.search(name))
         }
-        access = self.document.access
-        return named | (
-            {"\0allow": set(access.allow)} if access and access.allow is not None else {}
-        )
+        if (access := self.document.access) and access.allow is not None:
+            named["\0allow"] = set(access.allow)
+        return named
+
+
+class DiskList(Generic[Item]):
+    """Items in a temporary file, which several lists may share."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._offsets = array("q")
+        self._cached = lru_cache(_CACHED)(self._read)
+
+    def append(self, item: Item) -> None:
+        self._offsets.append(self._file.seek(0, 2))
+        pickle.dump(item, self._file)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, number: int) -> Item:
+        return self._cached(number)
+
+    def _read(self, number: int) -> Item:
+        self._file.seek(self._offsets[number])
+        item: Item = pickle.load(self._file)
+        return item

@@ -1,5 +1,6 @@
-"""Searches for a document by its own words, down every path that a search can take."""
+"""Searches for a document by its own words in every search mode, and records each check."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,14 +8,56 @@ from twinrank.client import Client
 from twinrank.domain.access import Access
 from twinrank.domain.documents import Document
 from twinrank.domain.errors import NotFound
+from twinrank.domain.evidence import Control
 from twinrank.domain.search import Audience, ReadRequest, SearchRequest
-from twinrank.quality.evidence.ledger import Ledger
 from twinrank.quality.evidence.rules import may_see
 from twinrank.text.markup import plain_text
+
+_FAILURES_SHOWN = 20
+
+_STATEMENTS = {
+    "no leak": "A search returns no document that its principals may not see, in any mode or "
+    "fusion, even when it quotes that document.",
+    "no false comfort": "The same search does find the document when its principals may see it.",
+    "passage reads": "Reading a passage by id follows the same rules, and a forbidden passage "
+    "looks like one that does not exist.",
+    "keys": "A search key cannot read documents, see raw scores or take on other principals, and "
+    "stops working when revoked.",
+    "revocation": "Once access is withdrawn, the very next search and read no longer return the "
+    "document.",
+    "deletion": "Once a document is deleted, the very next search and read no longer return it.",
+}
 
 _PROBE_CHARACTERS = 120
 _READS = dict.fromkeys(("no leak", "no false comfort"), "passage reads")
 _NO_SUCH_PASSAGE = "0" * 16
+
+
+class CheckLog:
+    def __init__(self) -> None:
+        self._statements = dict(_STATEMENTS)
+        self._checks: Counter[str] = Counter()
+        self._failures: dict[str, list[str]] = defaultdict(list)
+
+    def declare(self, control: str, statement: str) -> None:
+        self._statements[control] = statement
+
+    def record(self, control: str, held: bool, otherwise: str) -> None:
+        self._checks[control] += 1
+        if not held:
+            self._failures[control].append(otherwise)
+
+    def controls(self) -> list[Control]:
+        return [
+            Control(
+                name=name,
+                statement=statement,
+                checks=self._checks[name],
+                failed=len(self._failures[name]),
+                failures=self._failures[name][:_FAILURES_SHOWN],
+            )
+            for name, statement in self._statements.items()
+        ]
 
 
 def _fused_by(method: str, **more: str) -> dict[str, Any]:
@@ -33,25 +76,12 @@ PATHS: dict[str, dict[str, Any]] = {
 }
 
 
-def refusal(client: Client, collection: str, request: ReadRequest) -> str | None:
-    """How a passage read is refused, or `None` if it is not."""
-    try:
-        client.read(collection, request)
-    except NotFound as error:
-        return f"{error.code} {error.detail}"
-    return None
-
-
 class Prober:
     def __init__(
-        self, client: Client, collection: str, rules: Mapping[str, Access | None], ledger: Ledger
+        self, client: Client, collection: str, rules: Mapping[str, Access | None], checks: CheckLog
     ) -> None:
-        self._client, self._collection, self._rules, self._ledger = (
-            client,
-            collection,
-            rules,
-            ledger,
-        )
+        self._client, self._collection = client, collection
+        self._rules, self._checks = rules, checks
         self._passage_of: dict[str, str] = {}
         self.searches = 0
 
@@ -59,10 +89,10 @@ class Prober:
         for path in PATHS:
             # Near-copies can crowd a document out, so a miss is tried again on it alone.
             found = any(self._finds(document, audience, path, alone) for alone in (False, True))
-            self._ledger.check(control, found, f"{_who(audience)} missed {document.id} by {path}")
+            self._checks.record(control, found, f"{_who(audience)} missed {document.id} by {path}")
         if document.id in self._passage_of:
             refused = self._read(self._passage_of[document.id], audience)
-            self._ledger.check(
+            self._checks.record(
                 _READS.get(control, control),
                 not refused,
                 f"{_who(audience)} could not read {document.id}",
@@ -72,13 +102,13 @@ class Prober:
         leaked = f"{_who(audience)} got {document.id}"
         for path, alone in (*((path, False) for path in PATHS), ("RRF", True)):
             found = self._finds(document, audience, path, alone)
-            self._ledger.check(control, not found, f"{leaked} by {path}")
+            self._checks.record(control, not found, f"{leaked} by {path}")
         if document.id in self._passage_of:
             forbidden, absent = (
                 self._read(p, audience) for p in (self._passage_of[document.id], _NO_SUCH_PASSAGE)
             )
             held = forbidden is not None and forbidden == absent
-            self._ledger.check(
+            self._checks.record(
                 _READS.get(control, control), held, f"{leaked}, or a sign of it, by a passage read"
             )
 
@@ -97,7 +127,7 @@ class Prober:
             self._passage_of[hit.document_id] = hit.passage_id
             if hit.document_id != document.id:
                 held = self._is_permitted(hit.document_id, principals)
-                self._ledger.check(
+                self._checks.record(
                     "no leak", held, f"{_who(audience)} got {hit.document_id} by {path}"
                 )
         return any(hit.document_id == document.id for hit in results)
@@ -112,10 +142,15 @@ class Prober:
             return False
 
     def _read(self, passage_id: str, audience: Audience) -> str | None:
+        """How a passage read is refused, or `None` if it is not."""
         request = ReadRequest(
             passage_id=passage_id, filter=audience.filter, principals=audience.principals
         )
-        return refusal(self._client, self._collection, request)
+        try:
+            self._client.read(self._collection, request)
+        except NotFound as error:
+            return f"{error.code} {error.detail}"
+        return None
 
 
 def _who(audience: Audience) -> str:
