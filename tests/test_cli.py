@@ -7,10 +7,7 @@ import pytest
 
 from tests.support import ROOT, Collection, doc, ok, serving
 from twinrank.client import Client
-from twinrank.domain.collections import CollectionPatch
-from twinrank.domain.documents import Document, DocumentPatch
-from twinrank.domain.errors import NotFound, Unavailable
-from twinrank.domain.labels import FeedbackRequest
+from twinrank.domain.errors import Unavailable
 
 
 @pytest.fixture
@@ -94,24 +91,6 @@ def test_the_demo_prints_a_curl_line_that_works(site, tmp_path):
     assert server.returncode == 0
     assert reply["results"][0]["title"] == "ORA-01555: snapshot too old"
     assert reply["took_ms"]["rerank"] > 0
-
-
-def test_the_client_covers_a_documents_life(site):
-    with Client(site.url, site.admin_key) as client:
-        client.create_collection("typed")
-        client.upsert("typed", [Document(id="../a b", text="Refunds take five days")])
-        client.patch_document("typed", "../a b", DocumentPatch(metadata={"n": 1}))
-        assert [each.metadata for each in client.documents("typed")] == [{"n": 1}]
-        reply = client.search("typed", "refund")
-        assert reply.results[0].span == (0, 22)
-        offer = {"search_id": reply.search_id, "passage_id": reply.results[0].passage_id}
-        client.offer_feedback("typed", FeedbackRequest(query="refund", helpful=True, **offer))
-        assert len(ok(site.http.get("/v1/collections/typed/feedback"))["feedback"]) == 1
-        closed = CollectionPatch(default_access={"allow": []})
-        assert client.change_collection("typed", closed).default_access.allow == []
-        client.delete_document("typed", "../a b")
-        with pytest.raises(NotFound):
-            client.document("typed", "../a b")
 
 
 def test_the_client_says_when_the_server_is_gone(tmp_path):

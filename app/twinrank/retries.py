@@ -1,61 +1,61 @@
 """When to send an HTTP request again: one policy, for the model servers and the Python client."""
 
 import math
+import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import httpx2
-import tenacity
 
 Outcome: TypeAlias = httpx2.Response | httpx2.TransportError
 
 LONGEST_PAUSE_SECONDS = 10
 
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS, _JITTER_SECONDS = 0.25, 8, 0.25
 _DAY_SECONDS = 86_400
-_BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=8)
-_JITTER = tenacity.wait_random(0, 0.25)
 
 
-def policy(
-    may_pass: Callable[[Outcome], bool],
-    attempts: int,
-    longest_pause: float = LONGEST_PAUSE_SECONDS,
-    seconds: float = math.inf,
-) -> dict[str, Any]:
-    """Options for tenacity, around a call that returns its `Outcome`. The last one is returned.
+@dataclass
+class Retries:
+    """The retries that are left to one request, with exponential backoff between them."""
 
-    It gives up rather than come back sooner than it was asked to, or after `seconds` in all.
-    """
+    is_retryable: Callable[[Outcome], bool]
+    left: int
+    longest_pause: float = LONGEST_PAUSE_SECONDS
+    """If a server asks for a longer pause, we give up rather than come back too soon."""
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`. No attempt starts after it."""
+    _backoff: float = field(default=_FIRST_BACKOFF_SECONDS, init=False)
 
-    def pause(state: tenacity.RetryCallState) -> float:
-        return max(_BACKOFF(state), retry_after(_last(state))) + _JITTER(state)
-
-    def stop(state: tenacity.RetryCallState) -> bool:
-        return (
-            state.attempt_number >= attempts
-            or retry_after(_last(state)) > longest_pause
-            or tenacity.stop_before_delay(seconds)(state)
-        )
-
-    retry = tenacity.retry_if_result(may_pass)
-    return {"retry": retry, "wait": pause, "stop": stop, "retry_error_callback": _last}
+    def pause_after(self, outcome: Outcome) -> float | None:
+        """The seconds to wait before the next attempt, or `None` if this outcome is final."""
+        if self.left <= 0 or not self.is_retryable(outcome):
+            return None
+        asked = retry_after(outcome)
+        pause = max(self._backoff, asked) + random.uniform(0, _JITTER_SECONDS)
+        if asked > self.longest_pause or time.monotonic() + pause >= self.deadline:
+            return None
+        self.left -= 1
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_SECONDS)
+        return pause
 
 
 def retry_after(outcome: Outcome) -> float:
-    """The seconds that a reply asks its caller to stay away, up to a day; 0 if it does not say."""
+    """The seconds that a reply asks its caller to wait, up to a day; 0 if it does not say."""
     if isinstance(outcome, httpx2.TransportError):
         return 0
     headers = outcome.headers
     readings: list[Callable[[], float]] = [
         lambda: float(headers["retry-after-ms"]) / 1000,  # OpenAI's and Azure's finer form
         lambda: float(headers["retry-after"]),
-        # By the server's own clock if it tells it, since ours may differ.
-        lambda: _moment(headers["retry-after"]) - _moment(headers["date"]),
-        lambda: _moment(headers["retry-after"]) - time.time(),
+        # A date is compared with the server's own clock if possible, since ours may differ.
+        lambda: _timestamp(headers["retry-after"]) - _timestamp(headers["date"]),
+        lambda: _timestamp(headers["retry-after"]) - time.time(),
     ]
     for read in readings:
         with suppress(KeyError, ValueError, OverflowError):
@@ -63,12 +63,6 @@ def retry_after(outcome: Outcome) -> float:
     return 0
 
 
-def _moment(http_date: str) -> float:
+def _timestamp(http_date: str) -> float:
     moment = parsedate_to_datetime(http_date)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _last(state: tenacity.RetryCallState) -> Outcome:
-    assert state.outcome
-    outcome: Outcome = state.outcome.result()
-    return outcome

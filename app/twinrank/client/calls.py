@@ -20,8 +20,8 @@ from twinrank.retries import Outcome
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-class Nothing(Reply):
-    """The reply of a call that has none."""
+class Empty(Reply):
+    """A request or a reply without a body."""
 
 
 def http_options(url: str, api_key: str, timeout: float | None) -> dict[str, Any]:
@@ -35,8 +35,12 @@ def http_options(url: str, api_key: str, timeout: float | None) -> dict[str, Any
 
 
 def path(*segments: str) -> str:
-    # Dots too, or an id of `..` would be resolved away.
+    # Dots are escaped too, or the HTTP client would read an id of `..` as the parent path.
     return "/".join(quote(segment, safe="").replace(".", "%2E") for segment in ("v1", *segments))
+
+
+def collection_path(collection: str, *segments: str) -> str:
+    return path("collections", collection, *segments)
 
 
 def body(shape: BaseModel) -> dict[str, Any]:
@@ -45,13 +49,15 @@ def body(shape: BaseModel) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Call(Generic[Shape]):
+    """One request, and the shape of its reply."""
+
     shape: type[Shape]
     method: str
     path: str
     json: object = None
     params: dict[str, Any] = field(default_factory=dict)
-    repeatable: bool = True
-    """Whether doing it twice is as good as once."""
+    idempotent: bool = True
+    """Whether sending it twice has the same effect as sending it once."""
     options: dict[str, Any] = field(default_factory=dict)
 
     def request(self, http: httpx2.Client | httpx2.AsyncClient) -> httpx2.Request:
@@ -59,13 +65,13 @@ class Call(Generic[Shape]):
             self.method, self.path, json=self.json, params=self.params, **self.options
         )
 
-    def may_pass(self, outcome: Outcome) -> bool:
+    def is_retryable(self, outcome: Outcome) -> bool:
         """Whether trying again could help, and is safe."""
         if isinstance(outcome, httpx2.TransportError):
             never_sent = isinstance(outcome, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return self.repeatable or never_sent
-        # Our own 409 and 500 would come again.
-        return outcome.status_code in ((408, 429, 502, 503, 504) if self.repeatable else (429,))
+            return self.idempotent or never_sent
+        # A 409 or a 500 from twinrank would only be repeated.
+        return outcome.status_code in ((408, 429, 502, 503, 504) if self.idempotent else (429,))
 
     def read(self, outcome: Outcome, url: str) -> Shape:
         if isinstance(outcome, httpx2.TransportError):
@@ -87,31 +93,29 @@ def _error(response: httpx2.Response, url: str) -> TwinrankError:
 
 def search(collection: str, request: SearchRequest | str) -> Call[SearchReply]:
     asked = {"query": request} if isinstance(request, str) else body(request)
-    return Call(SearchReply, "POST", path("collections", collection, "search"), asked)
+    return Call(SearchReply, "POST", collection_path(collection, "search"), asked)
 
 
 def read(collection: str, request: ReadRequest) -> Call[ReadReply]:
-    return Call(
-        ReadReply, "POST", path("collections", collection, "passages", "read"), body(request)
-    )
+    return Call(ReadReply, "POST", collection_path(collection, "passages", "read"), body(request))
 
 
-def feedback(collection: str, request: FeedbackRequest) -> Call[Nothing]:
-    return Call(Nothing, "POST", path("collections", collection, "feedback"), body(request))
+def feedback(collection: str, request: FeedbackRequest) -> Call[Empty]:
+    return Call(Empty, "POST", collection_path(collection, "feedback"), body(request))
 
 
 def upsert(collection: str, documents: Sequence[Document]) -> Call[UpsertResult]:
     batch = {"documents": list(map(body, documents))}
-    return Call(UpsertResult, "POST", path("collections", collection, "documents"), batch)
+    return Call(UpsertResult, "POST", collection_path(collection, "documents"), batch)
 
 
 def document(collection: str, document_id: str) -> Call[Document]:
-    return Call(Document, "GET", path("collections", collection, "documents", document_id))
+    return Call(Document, "GET", collection_path(collection, "documents", document_id))
 
 
 def patch_document(collection: str, document_id: str, patch: DocumentPatch) -> Call[Document]:
     return Call(Document, "PATCH", document(collection, document_id).path, body(patch))
 
 
-def delete_document(collection: str, document_id: str) -> Call[Nothing]:
-    return Call(Nothing, "DELETE", document(collection, document_id).path)
+def delete_document(collection: str, document_id: str) -> Call[Empty]:
+    return Call(Empty, "DELETE", document(collection, document_id).path)

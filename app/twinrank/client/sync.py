@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any, Self
 
 import httpx2
-import tenacity
 from pydantic import BaseModel
 
 from twinrank.client import calls
-from twinrank.client.calls import Call, Nothing, Shape, body, path
+from twinrank.client.calls import Call, Empty, Shape, body, collection_path, path
 from twinrank.domain.audit import Audit, AuditRequest
 from twinrank.domain.collections import (
     Collection,
@@ -42,7 +41,7 @@ from twinrank.domain.reindex import ReindexRequest
 from twinrank.domain.search import ReadRequest, SearchReply, SearchRequest
 from twinrank.domain.sources import Source, SourceChange, SourceList, SourceRequest
 from twinrank.domain.trail import TrailEntry, TrailPage, TrailQuery
-from twinrank.retries import Outcome, policy
+from twinrank.retries import Outcome, Retries
 
 OnProgress = Callable[[float], None] | None
 
@@ -50,7 +49,7 @@ _LONGEST_POLL_SECONDS = 0.25
 
 
 class Client:
-    """Failures raise the `TwinrankError` that the server sent, once the retries are spent."""
+    """A call that still fails after its retries raises the server's `TwinrankError`."""
 
     def __init__(
         self, url: str, api_key: str, timeout: float | None = 600, retries: int = 2
@@ -71,78 +70,78 @@ class Client:
         return Client(self._url, api_key)
 
     def server_version(self) -> str:
-        return self._do(Call(Health, "GET", "healthz")).version
+        return self._send(Call(Health, "GET", "healthz")).version
 
     # Searching
 
     def search(self, collection: str, request: SearchRequest | str) -> SearchReply:
-        return self._do(calls.search(collection, request))
+        return self._send(calls.search(collection, request))
 
     def read(self, collection: str, request: ReadRequest) -> list[IndexedPassage]:
-        return self._do(calls.read(collection, request)).passages
+        return self._send(calls.read(collection, request)).passages
 
     def why(self, collection: str, request: DiagnosisRequest) -> Diagnosis:
-        return self._do(
-            Call(Diagnosis, "POST", path("collections", collection, "why"), body(request))
+        return self._send(
+            Call(Diagnosis, "POST", collection_path(collection, "why"), body(request))
         )
 
     # Collections
 
     def collections(self) -> list[Collection]:
-        return self._do(Call(CollectionList, "GET", path("collections"))).collections
+        return self._send(Call(CollectionList, "GET", path("collections"))).collections
 
     def collection(self, name: str) -> Collection:
-        return self._do(Call(Collection, "GET", path("collections", name)))
+        return self._send(Call(Collection, "GET", collection_path(name)))
 
     def create_collection(self, name: str, request: CollectionRequest | None = None) -> Collection:
         settings = body(request or CollectionRequest())
-        return self._do(Call(Collection, "PUT", path("collections", name), settings))
+        return self._send(Call(Collection, "PUT", collection_path(name), settings))
 
     def change_collection(self, name: str, patch: CollectionPatch) -> Collection:
-        return self._do(Call(Collection, "PATCH", path("collections", name), body(patch)))
+        return self._send(Call(Collection, "PATCH", collection_path(name), body(patch)))
 
     def delete_collection(self, name: str) -> None:
-        self._do(Call(Nothing, "DELETE", path("collections", name)))
+        self._send(Call(Empty, "DELETE", collection_path(name)))
 
     # Documents
 
     def upsert(self, collection: str, documents: Sequence[Document]) -> UpsertResult:
-        return self._do(calls.upsert(collection, documents))
+        return self._send(calls.upsert(collection, documents))
 
     def enqueue(self, collection: str, documents: Sequence[Document]) -> Job:
         """Upsert in the background."""
         call = calls.upsert(collection, documents)
-        return self._do(Call(Job, call.method, call.path, call.json, {"wait": False}))
+        return self._send(Call(Job, call.method, call.path, call.json, {"wait": False}))
 
     def documents(self, collection: str) -> Iterator[Document]:
-        call = Call(DocumentPage, "GET", path("collections", collection, "documents"))
+        call = Call(DocumentPage, "GET", collection_path(collection, "documents"))
         cursor: str | None = ""
         while cursor is not None:
-            page = self._do(replace(call, params={"cursor": cursor, "limit": 500}))
+            page = self._send(replace(call, params={"cursor": cursor, "limit": 500}))
             yield from page.documents
             cursor = page.next_cursor
 
     def document(self, collection: str, document_id: str) -> Document:
-        return self._do(calls.document(collection, document_id))
+        return self._send(calls.document(collection, document_id))
 
     def patch_document(self, collection: str, document_id: str, patch: DocumentPatch) -> Document:
-        return self._do(calls.patch_document(collection, document_id, patch))
+        return self._send(calls.patch_document(collection, document_id, patch))
 
     def delete_document(self, collection: str, document_id: str) -> None:
-        self._do(calls.delete_document(collection, document_id))
+        self._send(calls.delete_document(collection, document_id))
 
     # Files
 
     def sources(self, collection: str) -> list[Source]:
-        return self._do(Call(SourceList, "GET", path("collections", collection, "sources"))).sources
+        return self._send(Call(SourceList, "GET", collection_path(collection, "sources"))).sources
 
     def configure_source(self, collection: str, request: SourceRequest) -> SourceChange:
-        route = path("collections", collection, "sources")
-        return self._do(Call(SourceChange, "POST", route, body(request)))
+        route = collection_path(collection, "sources")
+        return self._send(Call(SourceChange, "POST", route, body(request)))
 
     def files(self, collection: str, source: str = UPLOADS) -> dict[str, SourceFile]:
-        route = path("collections", collection, "files")
-        return self._do(Call(SourceListing, "GET", route, params={"source": source})).files
+        route = collection_path(collection, "files")
+        return self._send(Call(SourceListing, "GET", route, params={"source": source})).files
 
     def upload(
         self,
@@ -161,75 +160,79 @@ class Client:
         fields |= {"superseded": json.dumps(superseded), "gone": json.dumps(gone)}
         fields |= {"load_id": load_id} if load_id else {}
         form = _form(files, options or ReadOptions(), fields)
-        route = path("collections", collection, "files")
-        return self._do(Call(Job, "POST", route, params={"wait": False}, options=form))
+        route = collection_path(collection, "files")
+        return self._send(Call(Job, "POST", route, params={"wait": False}, options=form))
 
     def prune(self, collection: str, request: PruneRequest) -> PruneResult:
-        route = path("collections", collection, "files", "prune")
-        return self._do(Call(PruneResult, "POST", route, body(request)))
+        route = collection_path(collection, "files", "prune")
+        return self._send(Call(PruneResult, "POST", route, body(request)))
 
     def detect_language(self, files: Mapping[str, bytes], options: ReadOptions) -> str:
         form = _form(files, options, {})
-        return self._do(Call(DetectedLanguage, "POST", path("languages"), options=form)).language
+        return self._send(Call(DetectedLanguage, "POST", path("languages"), options=form)).language
 
     # Labels
 
     def offer_feedback(self, collection: str, request: FeedbackRequest) -> None:
-        self._do(calls.feedback(collection, request))
+        self._send(calls.feedback(collection, request))
 
     def labelled_sets(self, collection: str) -> dict[str, int]:
-        return self._do(Call(LabelledSets, "GET", path("collections", collection, "labels"))).sets
+        return self._send(Call(LabelledSets, "GET", collection_path(collection, "labels"))).sets
 
     def questions(self, collection: str, name: str) -> list[LabelledQuestion]:
-        return self._do(
-            Call(Questions, "GET", path("collections", collection, "labels", name))
+        return self._send(
+            Call(Questions, "GET", collection_path(collection, "labels", name))
         ).questions
 
     def add_questions(
         self, collection: str, name: str, questions: Sequence[LabelledQuestion]
     ) -> None:
-        """A `NewQuestion` may leave its id out, and then replaces no other."""
-        route = path("collections", collection, "labels", name)
-        self._do(Call(LabelledSets, "POST", route, {"questions": list(map(body, questions))}))
+        """A question replaces the one with the same id. A `NewQuestion` needs no id."""
+        route = collection_path(collection, "labels", name)
+        self._send(Call(LabelledSets, "POST", route, {"questions": list(map(body, questions))}))
 
     # Jobs
 
     def evaluate(
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Evaluation:
-        return self.result(self._start(collection, "evaluations", request), Evaluation, on_progress)
+        return self.result(
+            self._start_job(collection, "evaluations", request), Evaluation, on_progress
+        )
 
     def tune(
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Tuning:
-        return self.result(self._start(collection, "tunings", request), Tuning, on_progress)
+        return self.result(self._start_job(collection, "tunings", request), Tuning, on_progress)
 
     def audit(
         self, collection: str, request: AuditRequest, on_progress: OnProgress = None
     ) -> Audit:
-        return self.result(self._start(collection, "audits", request), Audit, on_progress)
+        return self.result(self._start_job(collection, "audits", request), Audit, on_progress)
 
     def reindex(self, collection: str, request: ReindexRequest) -> Job:
         """The job's result is a `ReindexResult`."""
-        return self._start(collection, "reindex", request)
+        return self._start_job(collection, "reindex", request)
 
     def drop_old_vectors(self, collection: str) -> None:
-        self._do(Call(Nothing, "DELETE", path("collections", collection, "old-vectors")))
+        self._send(Call(Empty, "DELETE", collection_path(collection, "old-vectors")))
 
     def compact(self, collection: str) -> Job:
-        return self._start(collection, "compactions", Nothing())
+        return self._start_job(collection, "compactions", Empty())
 
     def jobs(self, collection: str) -> list[Job]:
-        return self._do(Call(JobList, "GET", path("jobs"), params={"collection": collection})).jobs
+        return self._send(
+            Call(JobList, "GET", path("jobs"), params={"collection": collection})
+        ).jobs
 
     def pause(self, job_id: str, paused: bool = True) -> Job:
-        return self._do(Call(Job, "PATCH", path("jobs", job_id), {"paused": paused}))
+        return self._send(Call(Job, "PATCH", path("jobs", job_id), {"paused": paused}))
 
     def job(self, job_id: str) -> Job:
-        return self._do(Call(Job, "GET", path("jobs", job_id)))
+        return self._send(Call(Job, "GET", path("jobs", job_id)))
 
     def cancel(self, job_id: str) -> Job:
-        return self._do(Call(Job, "DELETE", path("jobs", job_id)))
+        return self._send(Call(Job, "DELETE", path("jobs", job_id)))
 
     def result(self, job: Job, shape: type[Shape], on_progress: OnProgress = None) -> Shape:
         """Wait for a job, and return its result or raise its error."""
@@ -249,39 +252,41 @@ class Client:
     # Administration
 
     def keys(self) -> list[Key]:
-        return self._do(Call(KeyList, "GET", path("keys"))).keys
+        return self._send(Call(KeyList, "GET", path("keys"))).keys
 
     def create_key(self, request: KeyRequest) -> NewKey:
-        return self._do(Call(NewKey, "POST", path("keys"), body(request), repeatable=False))
+        return self._send(Call(NewKey, "POST", path("keys"), body(request), idempotent=False))
 
     def revoke_key(self, key_id: str) -> None:
-        self._do(Call(Nothing, "DELETE", path("keys", key_id)))
+        self._send(Call(Empty, "DELETE", path("keys", key_id)))
 
     def profiles(self) -> list[Profile]:
-        return self._do(Call(ProfileList, "GET", path("profiles"))).profiles
+        return self._send(Call(ProfileList, "GET", path("profiles"))).profiles
 
     def trail(self, query: TrailQuery) -> Iterator[TrailEntry]:
         params = query.model_dump(mode="json", exclude_none=True)
         while True:
-            page = self._do(Call(TrailPage, "GET", path("trail"), params=params))
+            page = self._send(Call(TrailPage, "GET", path("trail"), params=params))
             yield from page.entries
             if page.next_cursor is None:
                 return
             params["cursor"] = page.next_cursor
 
-    def _start(self, collection: str, kind: str, request: BaseModel) -> Job:
-        route = path("collections", collection, kind)
-        return self._do(Call(Job, "POST", route, body(request), repeatable=False))
+    def _start_job(self, collection: str, kind: str, request: BaseModel) -> Job:
+        route = collection_path(collection, kind)
+        return self._send(Call(Job, "POST", route, body(request), idempotent=False))
 
-    def _do(self, call: Call[Shape]) -> Shape:
-        def send() -> Outcome:
+    def _send(self, call: Call[Shape]) -> Shape:
+        retries = Retries(call.is_retryable, self._retries)
+        while True:
+            outcome: Outcome
             try:
-                return self._http.send(call.request(self._http))
+                outcome = self._http.send(call.request(self._http))
             except httpx2.TransportError as error:
-                return error
-
-        retrying = tenacity.Retrying(**policy(call.may_pass, self._retries + 1))
-        return call.read(retrying(send), self._url)
+                outcome = error
+            if (pause := retries.pause_after(outcome)) is None:
+                return call.read(outcome, self._url)
+            time.sleep(pause)
 
 
 def _form(

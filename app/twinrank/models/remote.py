@@ -12,47 +12,40 @@ from typing import Any
 
 import httpx2
 import numpy as np
-import tenacity
 
-from twinrank import outbound, retries
+from twinrank import outbound
 from twinrank.domain.errors import Unavailable
 from twinrank.load import allowance
 from twinrank.models.base import Embedder, Floats, ModelCard, unit_vectors
-from twinrank.retries import Outcome
+from twinrank.retries import LONGEST_PAUSE_SECONDS, Outcome, Retries, retry_after
 from twinrank.settings import RemoteModel
 
 _BATCH = 32
-_ATTEMPTS = 4
+_RETRIES = 3
 _ATTEMPT_SECONDS = 60
 _BATCH_SECONDS = 150
 # The rest of a search's time is left for answering without this model.
 _SHARE_OF_DEADLINE = 0.8
-_MOST_SPARE_VECTORS = 2048
-# OpenAI's SDK retries the first three, and 424 is TEI's word for a failed backend.
-_PASSING = (408, 409, 429, 424)
+_MAX_LEFTOVERS = 2048
+# OpenAI's SDK retries the first three, and TEI sends 424 when its backend has failed.
+_TRANSIENT = (408, 409, 429, 424)
 _TOO_LARGE = (400, 413, 422)
-# OpenAI sends these with 429 too, but only a person can mend them.
+# OpenAI sends these with 429 too, but waiting does not help.
 _OUT_OF_QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|\w+_(spend|usage)_limit_exceeded"
 )
 
 
-class _Remote:
+class _ModelServer:
     def __init__(
-        self,
-        remote: RemoteModel,
-        card: ModelCard,
-        longest_pause: float = retries.LONGEST_PAUSE_SECONDS,
+        self, remote: RemoteModel, card: ModelCard, longest_pause: float = LONGEST_PAUSE_SECONDS
     ) -> None:
         """A longer pause than `longest_pause` is left to the caller, as `retry_after`."""
         self.card = card
         self._remote = remote
         self._longest_pause = longest_pause
-        headers = (
-            {"Authorization": f"Bearer {remote.api_key.get_secret_value()}"}
-            if remote.api_key
-            else {}
-        )
+        key = remote.api_key
+        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
         self._http = httpx2.AsyncClient(
             base_url=str(remote.url), headers=headers, timeout=httpx2.Timeout(None, connect=5)
         )
@@ -77,12 +70,13 @@ class _Remote:
         seconds = min(_BATCH_SECONDS, _SHARE_OF_DEADLINE * budget.remaining())
         end = time.monotonic() + seconds
         request = self._http.build_request("POST", route, json=body)
-        policy = retries.policy(_may_pass, _ATTEMPTS, self._longest_pause, seconds)
-        return tenacity.Retrying(sleep=budget.sleep, **policy)(
-            lambda: outbound.send(
-                self._http, request, min(_ATTEMPT_SECONDS, end - time.monotonic())
-            )
-        )
+        retries = Retries(_is_retryable, _RETRIES, self._longest_pause, deadline=end)
+        while True:
+            timeout = min(_ATTEMPT_SECONDS, end - time.monotonic())
+            outcome = outbound.send(self._http, request, timeout)
+            if (pause := retries.pause_after(outcome)) is None:
+                return outcome
+            budget.sleep(pause)
 
     def _values(self, response: httpx2.Response, count: int) -> Floats:
         with suppress(ValueError, LookupError, TypeError, OverflowError):
@@ -103,11 +97,11 @@ class _Remote:
 
     def _refusal(self, outcome: Outcome) -> Unavailable:
         cause = outbound.describe(outcome)
-        if _may_pass(outcome):
+        if _is_retryable(outcome):
             return Unavailable(
                 f"the server of {self.card.name} {cause}; try again later",
                 code="model_server_unavailable",
-                retry_after=max(math.ceil(retries.retry_after(outcome)), 1),
+                retry_after=max(math.ceil(retry_after(outcome)), 1),
             )
         if _is_out_of_quota(outcome):
             cause += ": the account's quota is used up"
@@ -119,11 +113,11 @@ class _Remote:
         return Unavailable(f"the server of {self.card.name} {cause}", code="model_failed")
 
 
-class RemoteEmbedder(_Remote, Embedder):
+class RemoteEmbedder(_ModelServer, Embedder):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # What failed calls had finished, by text hash. It is paid for, and they will come again.
-        self._spare: dict[bytes, Floats] = {}
+        # Vectors from calls that failed partway, by text hash, so a retry does not pay twice.
+        self._leftovers: dict[bytes, Floats] = {}
         self._lock = threading.Lock()
 
     def embed_queries(self, texts: Sequence[str]) -> Floats:
@@ -135,20 +129,22 @@ class RemoteEmbedder(_Remote, Embedder):
     def _embed(self, texts: list[str]) -> Floats:
         keys = [hashlib.sha256(text.encode()).digest() for text in texts]
         with self._lock:
-            vectors = {key: self._spare.pop(key) for key in keys if key in self._spare}
+            vectors = {key: self._leftovers.pop(key) for key in keys if key in self._leftovers}
         missing = {
             key: text or " " for key, text in zip(keys, texts, strict=True) if key not in vectors
         }
         try:
-            for key, vector in zip(missing, self._ask(list(missing.values())), strict=True):
+            for key, vector in zip(
+                missing, self._request_vectors(list(missing.values())), strict=True
+            ):
                 vectors[key] = vector
         except Exception:
             with self._lock:
-                self._spare = dict(list((self._spare | vectors).items())[-_MOST_SPARE_VECTORS:])
+                self._leftovers = dict(list((self._leftovers | vectors).items())[-_MAX_LEFTOVERS:])
             raise
         return unit_vectors(np.array([vectors[key] for key in keys], np.float32))
 
-    def _ask(self, texts: list[str]) -> Iterator[Floats]:
+    def _request_vectors(self, texts: list[str]) -> Iterator[Floats]:
         if self._remote.api == "tei":
             return self._in_batches("embed", "inputs", texts, truncate=True)
         return self._in_batches(
@@ -161,7 +157,7 @@ class RemoteEmbedder(_Remote, Embedder):
         return is_as_wide and bool(values.any(axis=1).all())
 
 
-class RemoteReranker(_Remote):
+class RemoteReranker(_ModelServer):
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         logits: list[float] = []
         for query, group in groupby(pairs, key=lambda pair: pair[0]):
@@ -172,11 +168,11 @@ class RemoteReranker(_Remote):
         return np.array(logits, np.float32)
 
 
-def _may_pass(outcome: Outcome) -> bool:
+def _is_retryable(outcome: Outcome) -> bool:
     if isinstance(outcome, httpx2.TransportError):
         return True
-    is_passing = outcome.status_code in _PASSING or outcome.is_server_error
-    return is_passing and not (_is_out_of_quota(outcome) or _is_too_large(outcome))
+    is_transient = outcome.status_code in _TRANSIENT or outcome.is_server_error
+    return is_transient and not (_is_out_of_quota(outcome) or _is_too_large(outcome))
 
 
 def _is_too_large(outcome: Outcome) -> bool:
