@@ -1,11 +1,15 @@
+import io
 import json
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from tests.support import ROOT, Collection, doc, ok, serving
+from tests.support import ROOT, Collection, doc, serving
+from twinrank import __version__
+from twinrank.cli import connection
 from twinrank.client import Client
 from twinrank.domain.errors import Unavailable
 
@@ -52,6 +56,84 @@ def test_keys(cli, demo, monkeypatch):
         assert "may not" in cli("keys", "list", status=1).err
     cli("keys", "revoke", key["id"])
     assert key["id"] not in cli("keys", "list", "--json").out
+
+
+def answer(monkeypatch, reply):
+    terminal = io.StringIO(f"{reply}\n")
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", terminal)
+
+
+def test_version(cli):
+    assert cli("--version").out == f"twinrank {__version__}\n"
+
+
+def test_documents_are_listed_and_shown(site, cli):
+    kb = site.collection(
+        doc("../a", "Refunds\r\ntake \x1b[2J days", {"plan": "pro"}, title="[/b]"),
+        doc("b", "Override", access={"allow": ["staff"]}),
+    )
+    listing = cli("documents", "list", "-c", kb.name).out.splitlines()
+    assert [line.split() for line in listing[1:]] == [
+        ["../a", "[/b]", "open"],
+        ["b", '{"allow":["staff"]}'],
+    ]
+    first = json.loads(cli("documents", "list", "-c", kb.name, "--limit", 1, "--json").out)
+    assert first == {"documents": [kb.get("../a")], "more": True}
+    shown = cli("documents", "show", "../a", "-c", kb.name).out
+    assert shown.endswith('{"plan": "pro"}\naccess: open\n\nRefunds\ntake \ufffd[2J days\n')
+    assert json.loads(cli("documents", "show", "b", "-c", kb.name, "--json").out) == kb.get("b")
+    assert "empty" in cli("documents", "show", "", "-c", kb.name, status=2).err
+
+
+def test_restrict_only_narrows(site, cli):
+    kb = site.collection(doc("a", "Refunds", access={"require": ["eu"], "deny": ["temp"]}))
+
+    def restrict(*flags, status=0):
+        return cli("documents", "restrict", "a", "-c", kb.name, *flags, status=status)
+
+    assert '"allow":["staff","board"]' in restrict("--allow", "staff", "--allow", "board").out
+    assert kb.ids("refund", principals=["board", "eu"]) == ["a"]
+    output = restrict("--allow", "staff", "--require", "mfa", "--deny", "guest", "--json")
+    rule = {"allow": ["staff"], "require": ["eu", "mfa"], "deny": ["guest", "temp"]}
+    assert json.loads(output.out) == {"id": "a", "access": rule}
+    assert kb.ids("refund", principals=["board", "eu", "mfa"]) == []
+    assert "board would widen" in restrict("--allow", "board", "--deny", "x", status=1).err
+    assert "--allow" in restrict(status=1).err
+    assert kb.get("a")["access"] == rule
+    kb.patch("a", access={"allow": []})
+    assert "would widen" in restrict("--allow", "staff", status=1).err
+
+
+def test_deleting_needs_confirmation(site, cli, monkeypatch):
+    kb = site.collection(doc("a", "Refunds"), doc("b", "Refunds by cheque"))
+    document = "documents", "delete", "a", "-c", kb.name
+    collection = "collections", "delete", kb.name
+    for command in document, collection:
+        monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
+        assert "--yes" in cli(*command, status=1).err
+        answer(monkeypatch, "n")
+        cli(*command, status=1)
+    assert len(kb.ids("refund")) == 2
+    answer(monkeypatch, "y")
+    cli(*document)
+    assert kb.ids("refund") == ["b"]
+    assert kb.name in cli("collections", "list").out
+    assert json.loads(cli(*collection, "--yes", "--json").out) == {"deleted": kb.name}
+    assert kb.name not in cli("collections", "list", "--json").out
+    assert "no collection" in cli(*collection, "--yes", status=1).err
+
+
+def test_ingest_says_that_it_waits_for_a_model(site, cli, folder, monkeypatch):
+    reminded, notify, embedder = threading.Event(), connection.notify, site.service.models.embedder
+    monkeypatch.setattr(connection, "_REMINDER_SECONDS", 0.01)
+    monkeypatch.setattr(connection, "notify", lambda text: (notify(text), reminded.set()))
+    monkeypatch.setattr(
+        site.service.models, "embedder", lambda *name: reminded.wait(30) and embedder(*name)
+    )
+    output = cli("ingest", folder, "-c", "cli-waiting", "--json")
+    assert "preparing a new model" in output.err
+    assert json.loads(output.out)["created"] == 4
 
 
 def test_failures_are_one_line(cli, site, monkeypatch):

@@ -1,6 +1,7 @@
 """The fast runtime, beside sentence-transformers itself."""
 
 import json
+import logging
 import os
 import platform
 import shutil
@@ -149,7 +150,10 @@ def test_an_earlier_reranker_serves_without_its_original(
 ):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    caplog.set_level(logging.INFO, "twinrank")
+    monkeypatch.setattr("twinrank.models.preparation._REMINDER_SECONDS", 0)
     assert fetch_reranker(tmp_path)[0] == earlier_conversion
+    assert f"Preparing {RERANKER}: starting" in caplog.text
     assert "could not be converted again" in caplog.text
 
 

@@ -1,19 +1,28 @@
 """Finds the server that a command should talk to."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from filelock import FileLock, Timeout
 
+from twinrank.cli.output import notify
 from twinrank.client import Client
 from twinrank.domain.errors import Unauthenticated, Unavailable
+from twinrank.jobs.periodic import Periodic
 from twinrank.logs import start_logging
 from twinrank.settings import Settings
+
+_REMINDER_SECONDS = 5
+
+
+class _InProcessClient(Client):
+    """Its server runs in this process, and logs to this terminal."""
 
 
 @contextmanager
 def connect() -> Iterator[Client]:
-    """`TWINRANK_URL`; else the server on this data dir; else one inside this process."""
+    """Use `TWINRANK_URL` or the server on this data dir, or else start one in this process."""
     settings = Settings()
     if url := settings.url or _local_url(settings):
         with Client(url, _key(settings)) as client:
@@ -24,9 +33,23 @@ def connect() -> Iterator[Client]:
     start_logging(settings)
     with (
         Server(settings, "127.0.0.1", 0).running() as server,
-        Client(server.url, _key(settings)) as client,
+        _InProcessClient(server.url, _key(settings)) as client,
     ):
         yield client
+
+
+@contextmanager
+def waiting_for_model(client: Client) -> Iterator[None]:
+    """Around a call that makes the server prepare a model if it has not used that one before."""
+    started = time.monotonic()
+
+    def remind() -> None:
+        if not isinstance(client, _InProcessClient):
+            seconds = time.monotonic() - started
+            notify(f"Waiting for the server, which may be preparing a new model ({seconds:.0f} s)")
+
+    with closing(Periodic("reminder", _REMINDER_SECONDS, remind)):
+        yield
 
 
 def _local_url(settings: Settings) -> str | None:

@@ -12,7 +12,7 @@ import typer
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag
-from twinrank.cli.output import print_json, say
+from twinrank.cli.output import print_result
 from twinrank.domain.documents import Document
 
 
@@ -26,16 +26,14 @@ def export(
         if file is None:
             _write(client.documents(collection), sys.stdout)
             return
-        # Half an export must never be taken for the whole, and it holds restricted text.
+        # The file appears only when complete, and is private because it holds restricted text.
         draft = file.with_name(f".{file.name}.part")
         private = partial(os.open, mode=0o600)
         with open(draft, "w", encoding="utf-8", opener=private) as output:
             count = _write(client.documents(collection), output)
         draft.replace(file)
-    if as_json:
-        print_json({"documents": count, "file": str(file)})
-    else:
-        say(f"Wrote {count:,} documents to {file}.")
+    result = {"documents": count, "file": str(file)}
+    print_result(result, f"Wrote {count:,} documents to {file}.", as_json)
 
 
 def _write(documents: Iterable[Document], output: TextIO) -> int:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from twinrank.cli.connection import connect
+from twinrank.cli.connection import connect, waiting_for_model
 from twinrank.cli.load_summary import print_outcome, print_plan, summarise
 from twinrank.cli.options import CollectionOption, JsonFlag, parse_json
 from twinrank.cli.output import print_json, printable, progress_bar
@@ -92,7 +92,8 @@ def ingest(
             language = language or (None if exists else _language(client, selections, options))
             if language or model:
                 wanted = CollectionRequest(language=language, embedding_model=model)
-                client.create_collection(collection, wanted)
+                with waiting_for_model(client):
+                    client.create_collection(collection, wanted)
         for selection in selections:
             request = selection.request(given, replace=replace_settings)
             before = stored.get(request.name) or stored.get(request.formerly or "")

@@ -7,8 +7,8 @@ import typer
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import JsonFlag, parse_json
-from twinrank.cli.output import print_json, print_table, say
-from twinrank.domain.keys import KeyRequest, Role
+from twinrank.cli.output import print_json, print_result, print_rows, say
+from twinrank.domain.keys import Key, KeyRequest, Role
 
 app = typer.Typer(help="Create, list and revoke API keys.")
 
@@ -30,8 +30,8 @@ def create(
     delegate: Annotated[
         list[str] | None, typer.Option(help="May search as principals matching this: 'user:*'.")
     ] = None,
-    filter: Annotated[str | None, typer.Option(help="JSON; it reaches nothing else.")] = None,
-    days: Annotated[int | None, typer.Option(min=1, max=36_500, help="Expire after.")] = None,
+    filter: Annotated[str | None, typer.Option(help="JSON; limits what the key sees.")] = None,
+    days: Annotated[int | None, typer.Option(min=1, max=36_500, help="Days to expiry.")] = None,
     rate_limit: Annotated[str | None, typer.Option(help="Such as 600/minute.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -60,23 +60,8 @@ def list_keys(as_json: JsonFlag = False) -> None:
     """List the keys, without their secrets."""
     with connect() as client:
         keys = client.keys()
-    if as_json:
-        print_json({"keys": keys})
-    else:
-        print_table(
-            ("id", "name", "role", "collections", "searches as", "expires"),
-            (
-                (
-                    k.id,
-                    k.name,
-                    k.role,
-                    ", ".join(k.collections),
-                    ", ".join(k.principals or k.delegate or ()),
-                    k.expires_at.date() if k.expires_at else "",
-                )
-                for k in keys
-            ),
-        )
+    header = "id", "name", "role", "collections", "searches as", "expires"
+    print_rows({"keys": keys}, header, map(_row, keys), as_json)
 
 
 @app.command()
@@ -84,7 +69,10 @@ def revoke(key_id: str, as_json: JsonFlag = False) -> None:
     """Revoke a key by its id."""
     with connect() as client:
         client.revoke_key(key_id)
-    if as_json:
-        print_json({"revoked": key_id})
-    else:
-        say(f"Revoked {key_id}.")
+    print_result({"revoked": key_id}, f"Revoked {key_id}.", as_json)
+
+
+def _row(key: Key) -> tuple[object, ...]:
+    searches_as = ", ".join(key.principals or key.delegate or ())
+    expires = key.expires_at.date() if key.expires_at else ""
+    return key.id, key.name, key.role, ", ".join(key.collections), searches_as, expires

@@ -7,7 +7,7 @@ import typer
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag
-from twinrank.cli.output import print_json, print_table, printable
+from twinrank.cli.output import notify, print_rows
 from twinrank.client import Client
 from twinrank.domain.errors import NotFound
 from twinrank.domain.evaluation import LabelledQuestion
@@ -39,10 +39,7 @@ def list_sets(collection: CollectionOption, as_json: JsonFlag = False) -> None:
     """List a collection's labelled sets."""
     with connect() as client:
         sets = client.labelled_sets(collection)
-    if as_json:
-        print_json({"sets": sets})
-    else:
-        print_table(("set", "questions"), sets.items())
+    print_rows({"sets": sets}, ("set", "questions"), sets.items(), as_json)
 
 
 @app.command("import")
@@ -54,7 +51,7 @@ def import_set(
     name: SetOption = DEFAULT_SET,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add questions to a set. Only one that gives a known id replaces an old one."""
+    """Add questions to a set. A question replaces an old one only if it gives the same id."""
     from twinrank.quality.labels import read_new_questions
 
     with connect() as client:
@@ -67,8 +64,8 @@ def import_set(
         client.add_questions(collection, name, read_new_questions(file))
         after = stored()
     replaced = [key for key, question in before.items() if after.get(key) != question]
-    told = f"Added {len(after.keys() - before):,} questions, and replaced {len(replaced):,} by id"
-    typer.echo(printable(f"{told}: {', '.join(replaced)}" if replaced else f"{told}."), err=True)
+    text = f"Added {len(after.keys() - before):,} questions, and replaced {len(replaced):,} by id"
+    notify(f"{text}: {', '.join(replaced)}" if replaced else f"{text}.")
     list_sets(collection, as_json)
 
 

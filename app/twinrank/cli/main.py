@@ -3,13 +3,17 @@
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
+from twinrank import __version__
 from twinrank.cli import (
     audit,
     backup,
+    collections,
+    documents,
     evaluate,
     evidence,
     export,
@@ -24,7 +28,7 @@ from twinrank.cli import (
     tune,
     upkeep,
 )
-from twinrank.cli.output import complain
+from twinrank.cli.output import complain, say
 from twinrank.domain.errors import TwinrankError, describe_faults
 
 app = typer.Typer(
@@ -51,13 +55,30 @@ app.command()(upkeep.compact)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(serve.worker)
+app.add_typer(collections.app, name="collections")
+app.add_typer(documents.app, name="documents")
 app.add_typer(keys.app, name="keys")
 app.add_typer(labels.app, name="labels")
 app.add_typer(profile.app, name="profile")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"twinrank {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Print the version.", callback=_print_version)
+
+
+@app.callback()
+def _global_options(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
+
+
 def main() -> None:
-    atexit.register(gc.freeze)  # The last collection would be a tenth of a short command.
+    # The garbage collection at exit would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         app()
     except TwinrankError as error:

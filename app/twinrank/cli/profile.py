@@ -11,7 +11,7 @@ import typer
 from twinrank.cli.connection import connect
 from twinrank.cli.labels import questions_from
 from twinrank.cli.options import CollectionOption, JsonFlag, QuestionsOption, SplitOption
-from twinrank.cli.output import print_json, print_table, progress_bar, say
+from twinrank.cli.output import print_json, print_result, print_rows, print_table, progress_bar, say
 from twinrank.cli.tune import print_comparison
 from twinrank.domain.errors import Conflict, InvalidRequest
 from twinrank.domain.evaluation import EvaluationRequest, Tuning
@@ -25,6 +25,7 @@ app = typer.Typer(help="List, show, change and check ranking profiles.", no_args
 ProfileName = Annotated[str, typer.Argument(help="The profile's name.")]
 Reason = Annotated[str, typer.Option(help="Why it changes, for the log.")]
 Author = Annotated[str | None, typer.Option(help="Who changes it; by default, this user.")]
+EarlierVersion = Annotated[int | None, typer.Option(help="A version; by default, the one before.")]
 Justification = Annotated[str | None, typer.Option(help="The evaluation that justifies it.")]
 
 
@@ -32,10 +33,8 @@ Justification = Annotated[str | None, typer.Option(help="The evaluation that jus
 def list_profiles(as_json: JsonFlag = False) -> None:
     """List the profiles. It fails if a server would refuse one."""
     profiles = Profiles(Settings().config_dir).every()
-    if as_json:
-        print_json({"profiles": profiles})
-    else:
-        print_table(("name", "version", "owner"), ((p.name, p.version, p.owner) for p in profiles))
+    rows = ((each.name, each.version, each.owner) for each in profiles)
+    print_rows({"profiles": profiles}, ("name", "version", "owner"), rows, as_json)
 
 
 @app.command()
@@ -48,20 +47,11 @@ def show(name: ProfileName = DEFAULT_PROFILE, as_json: JsonFlag = False) -> None
     say(f"{name}, version {profile.version}, owned by {profile.owner}\n", bold=True)
     print_table(("setting", "value"), profile.settings.flattened().items())
     say()
-    print_table(
-        ("version", "date", "author", "reason", "changed", "evaluation"),
-        (
-            (
-                n,
-                c.date,
-                c.author,
-                c.reason,
-                ", ".join(c.changed) if n > 1 else "",
-                c.evaluation or "",
-            )
-            for n, c in enumerate(profile.changes, start=1)
-        ),
+    rows = (
+        (n, c.date, c.author, c.reason, ", ".join(c.changed) if n > 1 else "", c.evaluation or "")
+        for n, c in enumerate(profile.changes, start=1)
     )
+    print_table(("version", "date", "author", "reason", "changed", "evaluation"), rows)
 
 
 @app.command("set")
@@ -78,8 +68,8 @@ def set_values(
 ) -> None:
     """Change settings, or make a new profile from the defaults."""
     file = _file(name, owner)
-    settings = _recorded(file).with_values(dict(map(_assignment, values or ())))
-    _save(file.changed(settings, _who(author), reason, evaluation, owner), as_json)
+    settings = _recorded_settings(file).with_values(dict(map(_assignment, values or ())))
+    _save(file.changed(settings, author or getpass.getuser(), reason, evaluation, owner), as_json)
 
 
 @app.command()
@@ -92,24 +82,22 @@ def record(
 ) -> None:
     """Enter a hand edit in the change log."""
     file = _file(name)
-    _save(file.changed(file.settings, _who(author), reason, evaluation), as_json)
+    _save(file.changed(file.settings, author or getpass.getuser(), reason, evaluation), as_json)
 
 
 @app.command()
 def rollback(
     reason: Reason,
     name: ProfileName = DEFAULT_PROFILE,
-    to: Annotated[
-        int | None, typer.Option(help="The version; by default, the last but one.")
-    ] = None,
+    to: EarlierVersion = None,
     author: Author = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Return to an earlier version's settings, as a new version."""
     file = _file(name)
-    _recorded(file)
+    _recorded_settings(file)
     settings = file.settings_at(file.version - 1 if to is None else to)
-    _save(file.changed(settings, _who(author), reason), as_json)
+    _save(file.changed(settings, author or getpass.getuser(), reason), as_json)
 
 
 @app.command()
@@ -122,26 +110,20 @@ def apply(
     """Apply a tuning's proposal to the profile that it was made for."""
     file, tuning, settings = _proposed(proposal)
     evaluation = f"Tuned on {tuning.collection}. {tuning.verdict}"
-    _save(file.changed(settings, _who(author), reason, evaluation), as_json)
+    _save(file.changed(settings, author or getpass.getuser(), reason, evaluation), as_json)
 
 
 @app.command()
 def diff(
     name: ProfileName = DEFAULT_PROFILE,
-    against: Annotated[
-        int | None, typer.Option(help="A version; by default, the one before.")
-    ] = None,
+    against: EarlierVersion = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a profile, hand edits included, differs from an earlier version."""
     file = _file(name)
     differences = _earlier(file, against).differences(file.settings)
-    if as_json:
-        print_json(differences)
-    else:
-        print_table(
-            ("setting", "before", "now"), ((key, *pair) for key, pair in differences.items())
-        )
+    rows = ((key, *pair) for key, pair in differences.items())
+    print_rows(differences, ("setting", "before", "now"), rows, as_json)
 
 
 @app.command()
@@ -149,9 +131,7 @@ def check(
     collection: CollectionOption,
     questions: QuestionsOption,
     name: ProfileName = DEFAULT_PROFILE,
-    against: Annotated[
-        int | None, typer.Option(help="A version; by default, the one before.")
-    ] = None,
+    against: EarlierVersion = None,
     proposal: Annotated[Path | None, typer.Option(exists=True, help="Check this instead.")] = None,
     split: SplitOption = "test",
     as_json: JsonFlag = False,
@@ -177,20 +157,14 @@ def check(
     if as_json:
         print_json(outcome)
     else:
-        for what, each in (
-            ("nDCG@10", outcome.ranking),
-            ("Right on `answerable`", outcome.abstention),
-        ):
+        measures = {"nDCG@10": outcome.ranking, "Right on `answerable`": outcome.abstention}
+        for measure, each in measures.items():
             if each:
-                say(
-                    f"{what}: {each.before:.3f} to {each.after:.3f} (p = {each.p_value:.3f})",
-                    bold=True,
-                )
+                change = f"{each.before:.3f} to {each.after:.3f} (p = {each.p_value:.3f})"
+                say(f"{measure}: {change}", bold=True)
                 print_comparison(each.model_copy(update={"wins": []}), None)
-        say(
-            "\nNo real regression." if outcome.passed else "\nThe change is a regression.",
-            bold=True,
-        )
+        verdict = "No real regression." if outcome.passed else "The change is a regression."
+        say(f"\n{verdict}", bold=True)
     if not outcome.passed:
         raise typer.Exit(1)
 
@@ -199,8 +173,8 @@ def _file(name: str, owner_if_new: str | None = None) -> ProfileFile:
     return ProfileFile.named(Settings().config_dir, name, owner_if_new)
 
 
-def _recorded(file: ProfileFile) -> RankingSettings:
-    """Its settings, provided that no hand edit would slip into the log under another's reason."""
+def _recorded_settings(file: ProfileFile) -> RankingSettings:
+    """The file's settings. It fails if a hand edit is not in the change log yet."""
     return file.profile().settings if file.version else file.settings
 
 
@@ -232,13 +206,6 @@ def _assignment(text: str) -> tuple[str, Any]:
     return key, value
 
 
-def _who(author: str | None) -> str:
-    return author or getpass.getuser()
-
-
 def _save(file: ProfileFile, as_json: bool) -> None:
     file.save()
-    if as_json:
-        print_json(file.profile())
-    else:
-        say(f"{file.path} is now at version {file.version}.")
+    print_result(file.profile(), f"{file.path} is now at version {file.version}.", as_json)

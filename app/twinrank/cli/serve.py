@@ -16,7 +16,7 @@ from urllib.parse import quote
 import typer
 
 from twinrank.cli.options import JsonFlag
-from twinrank.cli.output import print_json, say
+from twinrank.cli.output import print_result, say
 from twinrank.logs import start_logging
 from twinrank.settings import Settings
 
@@ -67,11 +67,8 @@ def prepare(
     for name, _, revision in (each.partition("@") for each in embedder or ()):
         cards.append(models.embedder(name, revision or None).card)
     cards += [models.reranker(name).card for name in sorted(rerankers)]
-    if as_json:
-        return print_json(cards)
-    for card in cards:
-        say(f"{card.name} is ready: {card.runtime}, {card.precision}, revision {card.revision}")
-    return None
+    lines = (f"{c.name} is ready: {c.runtime}, {c.precision}, revision {c.revision}" for c in cards)
+    print_result(cards, "\n".join(lines), as_json)
 
 
 def _run(host: str, port: int, *, with_demo: bool) -> None:

@@ -4,7 +4,7 @@ import json
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag
-from twinrank.cli.output import print_json, print_table
+from twinrank.cli.output import print_rows
 from twinrank.domain.sources import ROOT, Source
 
 
@@ -12,15 +12,12 @@ def sources(collection: CollectionOption, as_json: JsonFlag = False) -> None:
     """List a collection's sources, with the settings that every load of them uses."""
     with connect() as client:
         listed = client.sources(collection)
-    if as_json:
-        print_json({"sources": listed})
-    else:
-        rows = ((each.name, each.folder or "", as_flags(each)) for each in listed)
-        print_table(("source", "folder", "settings"), rows)
+    rows = ((each.name, each.folder or "", as_flags(each)) for each in listed)
+    print_rows({"sources": listed}, ("source", "folder", "settings"), rows, as_json)
 
 
 def as_flags(source: Source) -> str:
-    """Its settings, as the flags of `twinrank ingest` that give them."""
+    """A source's settings, as the flags of `twinrank ingest` that give them."""
     parts = []
     for subfolder, settings in source.settings.items():
         values = settings.model_dump(exclude_defaults=True)

@@ -9,8 +9,8 @@ import typer
 
 from twinrank.cli.connection import connect
 from twinrank.cli.options import JsonFlag
-from twinrank.cli.output import print_json, print_table
-from twinrank.domain.trail import TrailKind, TrailQuery
+from twinrank.cli.output import print_rows
+from twinrank.domain.trail import TrailEntry, TrailKind, TrailQuery
 
 
 def trail(
@@ -27,20 +27,11 @@ def trail(
     )
     with connect() as client:
         entries = list(islice(client.trail(query), limit or None))
-    if as_json:
-        print_json({"entries": entries})
-        return
-    print_table(
-        ("when", "who", "what", "collection", "subject", "detail"),
-        (
-            (
-                f"{entry.at:%Y-%m-%d %H:%M:%S}",
-                entry.actor,
-                f"{entry.kind} {entry.action}",
-                entry.collection or "",
-                entry.subject,
-                json.dumps(entry.detail, ensure_ascii=False)[:200],
-            )
-            for entry in entries
-        ),
-    )
+    header = "when", "who", "what", "collection", "subject", "detail"
+    print_rows({"entries": entries}, header, map(_row, entries), as_json)
+
+
+def _row(entry: TrailEntry) -> tuple[str, ...]:
+    when, what = f"{entry.at:%Y-%m-%d %H:%M:%S}", f"{entry.kind} {entry.action}"
+    detail = json.dumps(entry.detail, ensure_ascii=False)[:200]
+    return when, entry.actor, what, entry.collection or "", entry.subject, detail

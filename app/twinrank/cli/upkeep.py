@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from twinrank.cli.connection import connect
+from twinrank.cli.connection import connect, waiting_for_model
 from twinrank.cli.labels import questions_from
 from twinrank.cli.options import CollectionOption, JsonFlag, OptionalQuestions
-from twinrank.cli.output import complain, print_json, progress_bar, say
+from twinrank.cli.output import complain, notify, print_json, print_result, progress_bar, say
 from twinrank.cli.tune import print_comparison
 from twinrank.client import Client
 from twinrank.domain.errors import NotFound
@@ -30,20 +30,21 @@ def reindex(
     rollback: Annotated[bool, typer.Option("--rollback", help="Undo the last switch.")] = False,
     drop_old: Annotated[bool, typer.Option("--drop-old", help="Free the old vectors.")] = False,
     pause: Annotated[
-        bool | None, typer.Option("--pause/--resume", help="The one under way.")
+        bool | None, typer.Option("--pause/--resume", help="Pause or resume a reindex.")
     ] = None,
-    cancel: Annotated[bool, typer.Option("--cancel", help="The one under way.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel a reindex.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Change a collection's model, chunking or language, while it goes on serving."""
     with connect() as client:
         if drop_old:
             client.drop_old_vectors(collection)
-            return _done({"dropped": True}, "The old vectors are dropped.", as_json)
+            return print_result({"dropped": True}, "The old vectors are dropped.", as_json)
         if cancel or pause is not None:
             under_way = _under_way(client, collection).id
             job = client.cancel(under_way) if cancel else client.pause(under_way, bool(pause))
-            return _done(job, f"The reindex is {'paused' if job.paused else job.status}.", as_json)
+            state = "paused" if job.paused else job.status
+            return print_result(job, f"The reindex is {state}.", as_json)
         request = ReindexRequest.checked(
             embedding_model=model,
             chunking=max_tokens and {"max_tokens": max_tokens},
@@ -54,18 +55,17 @@ def reindex(
             window=window,
         )
         if not rollback:
-            guess = client.result(
-                client.reindex(collection, request.model_copy(update={"estimate": True})),
-                ReindexResult,
-            )
+            with waiting_for_model(client):
+                job = client.reindex(collection, request.model_copy(update={"estimate": True}))
+                guess = client.result(job, ReindexResult)
             duration = timedelta(seconds=round(guess.estimated_seconds or 0))
             if estimate:
-                return _done(guess, f"It would take about {duration}.", as_json)
-            typer.echo(f"This will take about {duration} of running time.", err=True)
+                return print_result(guess, f"It would take about {duration}.", as_json)
+            notify(f"This will take about {duration} of running time.")
         asked = questions_from(client, collection, questions)
         job = client.reindex(collection, request.model_copy(update={"questions": asked}))
         if not wait:
-            return _done(job, f"Started as job {job.id}.", as_json)
+            return print_result(job, f"Started as job {job.id}.", as_json)
         with progress_bar("Re-embedding") as advance:
             result = client.result(job, ReindexResult, advance)
     (print_json if as_json else _print)(result)
@@ -76,11 +76,11 @@ def compact(collection: CollectionOption, as_json: JsonFlag = False) -> None:
     """Remove deleted text from the store and the index files."""
     with connect() as client, progress_bar("Compacting") as advance:
         erased = client.result(client.compact(collection), Erased, advance)
-    told = (
+    text = (
         f"{collection} is compacted. Quotations were erased from {erased.labels:,} labels, "
         f"{erased.feedback:,} offers of feedback and {erased.searches:,} searches."
     )
-    _done({"compacted": collection, **erased.model_dump()}, told, as_json)
+    print_result({"compacted": collection, **erased.model_dump()}, text, as_json)
 
 
 def _under_way(client: Client, collection: str) -> Job:
@@ -88,13 +88,6 @@ def _under_way(client: Client, collection: str) -> Job:
         if job.kind == "reindex":
             return job
     raise NotFound(f"no reindex of {collection} is under way")
-
-
-def _done(value: object, words: str, as_json: bool) -> None:
-    if as_json:
-        print_json(value)
-    else:
-        say(words)
 
 
 def _print(result: ReindexResult) -> None:

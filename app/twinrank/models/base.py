@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
+from twinrank.domain.errors import Unavailable
+
 Floats: TypeAlias = NDArray[np.float32]
 Pending: TypeAlias = Callable[[], Floats]
 """Waits for an output. It is called once."""
@@ -67,6 +69,10 @@ class Reranker(Protocol):
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """A logit for each (query, passage)."""
+
+
+def unavailable(name: str, cause: str) -> Unavailable:
+    return Unavailable(f"the model {name} cannot be loaded: {cause}", code="model_unavailable")
 
 
 def unit_vectors(vectors: Floats) -> Floats:

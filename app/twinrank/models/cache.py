@@ -4,8 +4,6 @@ import hashlib
 import logging
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from twinrank.domain.errors import Unavailable
-from twinrank.models.base import Kind, ModelCard, Runtime, load_tokenizer
+from twinrank.models.base import Kind, ModelCard, Runtime, load_tokenizer, unavailable
 from twinrank.models.measuring import note_languages, note_scale
-from twinrank.models.order import CARD_FILE, Order
+from twinrank.models.preparation import CARD_FILE, Preparation
 from twinrank.models.remote import RemoteEmbedder
 from twinrank.models.revisions import PINNED, folder_revision, is_revision_of
 from twinrank.settings import RemoteModel
@@ -83,7 +81,7 @@ class ModelCache:
                     embedder = RemoteEmbedder(remote, card, _MEASURING_PAUSE_SECONDS)
                     note_scale(embedder, self._samples())
                 (folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
-        return folder, ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
+        return folder, _read_card(folder)
 
     def _fetch_converted_reranker(self, name: str, revision: str | None) -> tuple[Path, ModelCard]:
         """An earlier conversion is made again. It still serves on a host that cannot do that."""
@@ -120,30 +118,19 @@ class ModelCache:
         self, kind: Kind, name: str, revision: str | None, home: Path
     ) -> tuple[Path, ModelCard]:
         if Path(name).is_dir() and not is_revision_of(Path(name), revision):
-            raise _unavailable(name, "the folder has changed since the collection was embedded")
-        log.info("Preparing %s. This happens once, and takes about a minute.", name)
+            raise unavailable(name, "the folder has changed since the collection was embedded")
         with tempfile.TemporaryDirectory(dir=home, prefix=".") as scratch:
-            folder = Path(scratch, "model")
-            folder.mkdir()
-            order = Order(
+            preparation = Preparation(
                 kind=kind,
                 name=name,
                 revision=revision,
                 runtime=self._runtime,
                 samples=self._samples(),
-                folder=folder,
+                scratch=Path(scratch),
             )
-            process = subprocess.run(
-                [sys.executable, "-m", "twinrank.models.prepare"],
-                input=order.model_dump_json().encode(),
-                capture_output=True,
-                check=False,
-            )
-            if process.returncode:
-                output = process.stderr.decode(errors="replace").strip()
-                raise _unavailable(name, output.rpartition("\n")[2][:500])
-            card = ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
-            folder.rename(home / card.revision)
+            preparation.run()
+            card = _read_card(preparation.folder)
+            preparation.folder.rename(home / card.revision)
         if card.runtime != self._runtime:
             log.warning("%s did not convert faithfully, so it runs on %s.", name, card.runtime)
         if kind == "embedder" and Path(name).is_dir() and not card.query_prompt:
@@ -158,9 +145,11 @@ class ModelCache:
 def _newest(home: Path, revision: str | None) -> tuple[Path, ModelCard] | None:
     card_files = home.glob(f"{revision or '[!.]*'}/{CARD_FILE}")
     card_file = max(card_files, key=lambda path: path.stat().st_mtime, default=None)
-    if card_file is None:
-        return None
-    return card_file.parent, ModelCard.model_validate_json(card_file.read_bytes())
+    return (card_file.parent, _read_card(card_file.parent)) if card_file else None
+
+
+def _read_card(folder: Path) -> ModelCard:
+    return ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
 
 
 def _tokenizer_file(name: str) -> Path:
@@ -173,8 +162,4 @@ def _tokenizer_file(name: str) -> Path:
             else Path(hf_hub_download(name, "tokenizer.json"))
         )
     except Exception as error:
-        raise _unavailable(name, "it has no tokenizer.json to fetch; name a `tokenizer`") from error
-
-
-def _unavailable(name: str, cause: str) -> Unavailable:
-    return Unavailable(f"the model {name} cannot be loaded: {cause}", code="model_unavailable")
+        raise unavailable(name, "it has no tokenizer.json to fetch; name a `tokenizer`") from error

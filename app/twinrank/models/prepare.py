@@ -1,7 +1,4 @@
-"""Downloads, measures, converts and checks one model. Reads an `Order` on standard input.
-
-It runs as a process of its own, so that the server never has to import torch.
-"""
+"""Downloads, measures, converts and checks one model, as the child process of a `Preparation`."""
 
 import logging
 import sys
@@ -16,7 +13,7 @@ from twinrank.models import conversion, torch_runtime
 from twinrank.models.base import ModelCard, load_tokenizer
 from twinrank.models.measuring import note_languages, note_scale
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
-from twinrank.models.order import CARD_FILE, Order
+from twinrank.models.preparation import CARD_FILE, DOWNLOADING, Preparation
 from twinrank.models.workers import Workers, usable_cores
 
 _LEAST_AGREEMENT = 0.95
@@ -24,43 +21,46 @@ _LEAST_AGREEMENT = 0.95
 log = logging.getLogger(__name__)
 
 
-def prepare(order: Order) -> None:
-    revision = order.revision or Path(hf_hub_download(order.name, "config.json")).parent.name
-    is_embedder = order.kind == "embedder"
+def prepare(task: Preparation) -> None:
+    task.begin_step(DOWNLOADING)
+    revision = task.revision or Path(hf_hub_download(task.name, "config.json")).parent.name
+    is_embedder = task.kind == "embedder"
     load = torch_runtime.load_encoder if is_embedder else torch_runtime.load_cross_encoder
-    model = load(order.name, revision, "cpu")
-    model.tokenizer.backend_tokenizer.save(str(order.folder / "tokenizer.json"))
+    model = load(task.name, revision, "cpu")
+    model.tokenizer.backend_tokenizer.save(str(task.folder / "tokenizer.json"))
     card = ModelCard(
-        name=order.name,
+        name=task.name,
         revision=revision,
         runtime="sentence-transformers",
         max_tokens=model.max_seq_length,
         inputs=model.tokenizer.model_input_names,
     )
-    note_languages(card, load_tokenizer(order.folder), order.samples)
-    convert = (_study_embedder if is_embedder else _study_reranker)(model, card, order)
-    if order.runtime == "openvino":
+    task.begin_step("measuring its scores")
+    note_languages(card, load_tokenizer(task.folder), task.samples)
+    convert = (_measure_embedder if is_embedder else _measure_reranker)(model, card, task)
+    if task.runtime == "openvino":
+        task.begin_step("converting it for OpenVINO")
         try:
             card.agreement = convert()
         except Exception:
-            log.exception("%s could not be converted", order.name)
+            log.exception("%s could not be converted", task.name)
         if (card.agreement or 0) >= _LEAST_AGREEMENT:
             card.runtime = "openvino"
-    (order.folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
+    (task.folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
 
 
-def _study_embedder(model: Any, card: ModelCard, order: Order) -> Callable[[], float]:
+def _measure_embedder(model: Any, card: ModelCard, task: Preparation) -> Callable[[], float]:
     """Fill in the card. Returns the conversion, which gives its worst cosine to the original."""
     card.query_prompt = model.prompts.get("query") or ""
     card.passage_prompt = model.prompts.get("document") or model.prompts.get("passage") or ""
-    questions, passages = map(list, zip(*order.samples, strict=True))
-    asked, answered = note_scale(torch_runtime.TorchEmbedder(model, card), order.samples)
+    questions, passages = map(list, zip(*task.samples, strict=True))
+    asked, answered = note_scale(torch_runtime.TorchEmbedder(model, card), task.samples)
 
     def convert() -> float:
         # Every third sample is kept out of the calibration.
         seen = [card.passage_prompt + text for n, text in enumerate(passages) if n % 3]
-        conversion.convert_embedder(model, card, seen + questions[1::3], order.folder)
-        fast = OpenVinoEmbedder(order.folder, card, Workers(usable_cores()))
+        conversion.convert_embedder(model, card, seen + questions[1::3], task.folder)
+        fast = OpenVinoEmbedder(task.folder, card, Workers(usable_cores()))
         expected = np.concatenate([asked[::3], answered[::3]])
         got = np.concatenate(
             [fast.embed_queries(questions[::3]), fast.embed_passages(passages[::3])]
@@ -72,19 +72,19 @@ def _study_embedder(model: Any, card: ModelCard, order: Order) -> Callable[[], f
     return convert
 
 
-def _study_reranker(model: Any, card: ModelCard, order: Order) -> Callable[[], float]:
+def _measure_reranker(model: Any, card: ModelCard, task: Preparation) -> Callable[[], float]:
     """Fill in the card. Returns the conversion, which gives its correlation with the original."""
     if model.num_labels != 1:
         raise ValueError("it gives several scores a pair, and a reranker gives one")
-    right = order.samples
+    right = task.samples
     wrong = [(question, right[n - len(right) // 2][1]) for n, (question, _) in enumerate(right)]
     pairs = right + wrong
     logits = torch_runtime.TorchReranker(model, card).score(pairs)
     card.related, card.unrelated = (float(np.median(half)) for half in np.split(logits, 2))
 
     def convert() -> float:
-        conversion.convert_reranker(model, card, pairs[1::2], order.folder)
-        fast = OpenVinoReranker(order.folder, card, Workers(usable_cores()))
+        conversion.convert_reranker(model, card, pairs[1::2], task.folder)
+        fast = OpenVinoReranker(task.folder, card, Workers(usable_cores()))
         return float(np.corrcoef(logits[::2], fast.score(pairs[::2]))[0, 1])
 
     return convert
@@ -92,6 +92,6 @@ def _study_reranker(model: Any, card: ModelCard, order: Order) -> Callable[[], f
 
 if __name__ == "__main__":
     try:
-        prepare(Order.model_validate_json(sys.stdin.read()))
+        prepare(Preparation.model_validate_json(Path(sys.argv[1]).read_bytes()))
     except Exception as error:
         sys.exit(" ".join(str(error).split()))
