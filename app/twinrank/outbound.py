@@ -1,4 +1,4 @@
-"""Calls to the servers that the operator named. They end when the work that needs them does."""
+"""HTTP calls to configured servers. A call is cancelled with the request or job that made it."""
 
 import asyncio
 import threading
@@ -18,7 +18,7 @@ def send(http: httpx2.AsyncClient, request: httpx2.Request, seconds: float) -> O
     """Blocks for at most `seconds` in all, however slowly the reply trickles in."""
     budget = allowance()
     budget.check()
-    # A blocking socket cannot be interrupted, and a task can. Cancelling it hangs up, too.
+    # A blocking socket cannot be interrupted, and a task can. Cancelling also disconnects.
     with _starting:
         call = asyncio.run_coroutine_threadsafe(_send(http, request, seconds), _loop())
     try:
@@ -30,7 +30,7 @@ def send(http: httpx2.AsyncClient, request: httpx2.Request, seconds: float) -> O
 
 
 def describe(outcome: Outcome) -> str:
-    """What a server did, without its words or its address, which may hold secrets."""
+    """Describe an outcome without the server's reply or address, which may hold secrets."""
     if isinstance(outcome, httpx2.Response):
         return f"answered {outcome.status_code}"
     if isinstance(outcome, httpx2.TimeoutException):

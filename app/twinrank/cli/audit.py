@@ -36,8 +36,8 @@ def audit(
     if as_json:
         print_json(report)
         return
-    for place, finding in enumerate(report.findings[:limit], start=1):
-        say(f"{place}. {finding.kind}: {finding.summary}", bold=True)
+    for position, finding in enumerate(report.findings[:limit], start=1):
+        say(f"{position}. {finding.kind}: {finding.summary}", bold=True)
         for excerpt in finding.evidence:
             if excerpt.document_id:
                 say(f"   {excerpt.document_id}", dim=True)

@@ -29,9 +29,9 @@ def backup(file: Path, as_json: JsonFlag = False) -> None:
         missing = _missing_profiles(database, settings)
     if as_json:
         return print_json(rows | {"profiles": list(profiles), "missing_profiles": missing})
-    say(f"Wrote {file}: {_counted(rows)}.")
+    say(f"Wrote {file}: {_row_counts(rows)}.")
     say(f"Profiles from {settings.config_dir}: {', '.join(profiles) or 'none'}.")
-    _say_each("In use, but not there, so not backed up; check TWINRANK_CONFIG_DIR", missing)
+    _say_list("In use, but not there, so not backed up; check TWINRANK_CONFIG_DIR", missing)
     return None
 
 
@@ -64,22 +64,22 @@ def restore(
         missing = _missing_profiles(database, settings)
     has_checksum = source.profiles is not None
     if as_json:
-        held = profiles if source.profiles else None
-        print_json(rows | {"checksum": has_checksum, "profiles": held, "missing_profiles": missing})
+        details = {"checksum": has_checksum, "profiles": profiles if source.profiles else None}
+        print_json(rows | details | {"missing_profiles": missing})
         return
-    say(f"Restored {file}: {_counted(rows)}.")
+    say(f"Restored {file}: {_row_counts(rows)}.")
     say("Its checksum matched." if has_checksum else "It has no checksum; its structure is whole.")
     if not source.profiles:
         say(f"It holds no profiles; those in {settings.config_dir} are as they were.")
     elif keep_profiles:
-        _say_each("Profiles that it holds, left out as asked", source.profiles)
+        _say_list("Profiles that it holds, left out as asked", source.profiles)
     else:
         _say_profiles(profiles, settings)
-    _say_each(f"Put these profiles in {settings.config_dir} before a server starts", missing)
+    _say_list(f"Put these profiles in {settings.config_dir} before a server starts", missing)
 
 
 def _missing_profiles(database: "Database", settings: Settings) -> list[str]:
-    """Those that a collection uses and that have no file."""
+    """The profiles that a collection uses but that have no file."""
     from twinrank.store.collections import profiles_in_use
 
     with database.read() as connection:
@@ -87,17 +87,17 @@ def _missing_profiles(database: "Database", settings: Settings) -> list[str]:
     return sorted(used - {DEFAULT_PROFILE, *profile_files(settings.config_dir)})
 
 
-def _counted(rows: dict[str, int]) -> str:
+def _row_counts(rows: dict[str, int]) -> str:
     return "{collections:,} collections, {documents:,} documents, {keys:,} keys".format(**rows)
 
 
 def _say_profiles(profiles: RestoredProfiles, settings: Settings) -> None:
-    _say_each(f"Profiles written to {settings.config_dir}", profiles.written)
-    _say_each("Profiles that were there already", profiles.unchanged)
+    _say_list(f"Profiles written to {settings.config_dir}", profiles.written)
+    _say_list("Profiles that were there already", profiles.unchanged)
     for name, path in profiles.set_aside.items():
         say(f"The profile {name} differed; its file is now {path}.")
 
 
-def _say_each(what: str, names: Iterable[str]) -> None:
+def _say_list(what: str, names: Iterable[str]) -> None:
     if listed := ", ".join(names):
         say(f"{what}: {listed}.")

@@ -1,8 +1,13 @@
-"""`twinrank documents`."""
+"""`twinrank documents` and `twinrank export`."""
 
 import json
+import os
+import sys
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, TextIO
 
 import typer
 
@@ -93,6 +98,35 @@ def delete(
             confirm(f"Delete {id} ({title}) from {collection}?")
         client.delete_document(collection, id)
     print_result({"deleted": id}, f"Deleted {id} from {collection}.", as_json)
+
+
+def export(
+    collection: CollectionOption,
+    file: Annotated[Path | None, typer.Argument(help="Left out, standard output.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write every document, with its access rule, as JSON Lines that `ingest` reads back."""
+    with connect() as client:
+        if file is None:
+            _write_lines(client.documents(collection), sys.stdout)
+            return
+        # The file appears only when complete, and is private because it holds restricted text.
+        draft = file.with_name(f".{file.name}.part")
+        private = partial(os.open, mode=0o600)
+        with open(draft, "w", encoding="utf-8", opener=private) as output:
+            count = _write_lines(client.documents(collection), output)
+        draft.replace(file)
+    result = {"documents": count, "file": str(file)}
+    print_result(result, f"Wrote {count:,} documents to {file}.", as_json)
+
+
+def _write_lines(documents: Iterable[Document], output: TextIO) -> int:
+    count = 0
+    for document in documents:
+        fields = {name: value for name, value in document.model_dump().items() if value is not None}
+        print(json.dumps(fields), file=output)
+        count += 1
+    return count
 
 
 def _rule(document: Document) -> str:

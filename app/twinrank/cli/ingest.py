@@ -77,7 +77,7 @@ def ingest(
         raise InvalidRequest("--replace-settings is for folders")
     plans: list[Plan] = []
     pruned: list[PruneResult] = []
-    told: list[str] = []
+    source_messages: list[str] = []
     notes: list[Note] = []
     with connect() as client:
         try:
@@ -108,15 +108,15 @@ def ingest(
                 after = client.configure_source(collection, request)
                 notes += [n for n in after.notes if not (reset_access and n.kind == "hidden")]
                 known = files_of(after.name)
-            told += _describe(before, after, dry_run)
+            source_messages += _describe(before, after, dry_run)
             plans.append(plan := Plan(selection, after, known, options, reset_access=reset_access))
             if not dry_run:
                 with progress_bar("Loading") as advance:
-                    plan.carry_out(client, collection, sync, advance)
+                    plan.send(client, collection, sync, advance)
             if before or not dry_run:
                 name = before.name if before and dry_run else after.name
                 pruned += _prune(client, collection, name, plan, sync, dry_run, confirm=yes)
-    summary = summarise(plans, pruned, told, notes)
+    summary = summarise(plans, pruned, source_messages, notes)
     (print_json if as_json else print_plan if dry_run else print_outcome)(summary)
     if summary["refused"] or summary["hidden"] or (summary["held_back"] and not dry_run):
         raise typer.Exit(1)
@@ -174,7 +174,7 @@ def _prune(
             source=source, files=names, within=path, confirm=confirm, dry_run=dry_run
         )
 
-    # No single part can say what such a file no longer has.
+    # For a file sent in parts, only the whole list of parts shows which documents are gone.
     for whole in sorted(plan.files_sent_in_parts()) if not dry_run else ():
         yield client.prune(collection, request(whole, confirm=True))
     if sync and not plan.folder.is_complete:

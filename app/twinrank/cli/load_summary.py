@@ -19,7 +19,7 @@ _VERBS = {
 
 
 def summarise(
-    plans: list[Plan], pruned: list[PruneResult], sources: list[str], of_settings: list[Note]
+    plans: list[Plan], pruned: list[PruneResult], sources: list[str], settings_notes: list[Note]
 ) -> dict[str, Any]:
     counts = sum((plan.counts for plan in plans), Counter[str]())
     documents = counts["created"] + counts["updated"] + counts["unchanged"]
@@ -34,7 +34,7 @@ def summarise(
         ]
         for kind in get_args(NoteKind)
     }
-    for note in of_settings:
+    for note in settings_notes:
         notes[note.kind].append({"document": note.document, "cause": note.detail})
     deleted = [each for result in pruned if result.deleted for each in result.documents]
     notes["removed"] += [
@@ -76,7 +76,7 @@ def print_plan(summary: dict[str, Any]) -> None:
         for name in summary[key]:
             say(f"would {verb} {name}")
     say(f"{summary['unchanged']:,} documents are unchanged.")
-    _print_trouble(summary)
+    _print_problems(summary)
 
 
 def print_outcome(summary: dict[str, Any]) -> None:
@@ -96,10 +96,10 @@ def print_outcome(summary: dict[str, Any]) -> None:
         "{documents:,} documents: {open:,} open, {restricted:,} restricted ({created:,} new, "
         "{updated:,} updated, {unchanged:,} unchanged, {deleted:,} deleted)".format(**summary)
     )
-    _print_trouble(summary)
+    _print_problems(summary)
 
 
-def _print_trouble(summary: dict[str, Any]) -> None:
+def _print_problems(summary: dict[str, Any]) -> None:
     if summary["skipped"]:
         say(f"Skipped {summary['skipped']:,} files of other kinds.")
     for refusal in summary["refused"]:

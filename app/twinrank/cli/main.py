@@ -16,7 +16,6 @@ from twinrank.cli import (
     documents,
     evaluate,
     evidence,
-    export,
     ingest,
     keys,
     labels,
@@ -25,7 +24,6 @@ from twinrank.cli import (
     serve,
     sources,
     trail,
-    tune,
     upkeep,
 )
 from twinrank.cli.output import complain, say
@@ -43,10 +41,10 @@ app.command()(serve.demo)
 app.command()(serve.prepare)
 app.command()(ingest.ingest)
 app.command()(sources.sources)
-app.command()(export.export)
+app.command()(documents.export)
 app.command()(search.search)
 app.command("eval")(evaluate.evaluate)
-app.command()(tune.tune)
+app.command()(evaluate.tune)
 app.command()(evidence.evidence)
 app.command()(audit.audit)
 app.command()(trail.trail)

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from twinrank.cli.connection import connect
+from twinrank.cli.evaluate import print_comparison
 from twinrank.cli.labels import questions_from
 from twinrank.cli.options import CollectionOption, JsonFlag, QuestionsOption, SplitOption
 from twinrank.cli.output import print_json, print_result, print_rows, print_table, progress_bar, say
-from twinrank.cli.tune import print_comparison
 from twinrank.domain.errors import Conflict, InvalidRequest
 from twinrank.domain.evaluation import EvaluationRequest, Tuning
 from twinrank.domain.profiles import DEFAULT_PROFILE, RankingSettings
@@ -146,14 +146,16 @@ def check(
         file = _file(name)
         earlier, changed = _earlier(file, against), file.settings
     with connect() as client, progress_bar("Checking") as advance:
-        asked = questions_from(client, collection, questions, split)
+        labelled = questions_from(client, collection, questions, split)
         before, after = (
             client.evaluate(
-                collection, EvaluationRequest(questions=asked, overrides=each.model_dump()), advance
+                collection,
+                EvaluationRequest(questions=labelled, overrides=each.model_dump()),
+                advance,
             )
             for each in (earlier, changed)
         )
-    outcome = regression.check(asked, before, after)
+    outcome = regression.check(labelled, before, after)
     if as_json:
         print_json(outcome)
     else:

@@ -26,7 +26,7 @@ def search(
     per_document: Annotated[int | None, typer.Option(help="The most from one document.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="Print a context of this size.")] = None,
     mode: Annotated[Mode, typer.Option(help="Both retrievers, or one.")] = "hybrid",
-    rerank: Annotated[bool | None, typer.Option(help="Overrule the profile.")] = None,
+    rerank: Annotated[bool | None, typer.Option(help="Override the profile.")] = None,
     min_score: Annotated[float | None, typer.Option(help="Drop results below it.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show raw scores.")] = False,
     why: Annotated[
@@ -64,11 +64,11 @@ def search(
 
 
 def _print(reply: SearchReply) -> None:
-    for place, result in enumerate([] if reply.context else reply.results, start=1):
+    for position, result in enumerate([] if reply.context else reply.results, start=1):
         heading = " > ".join(filter(None, dict.fromkeys((result.title, *result.section))))
-        ranks = ", ".join(f"{side} {rank or '-'}" for side, rank in result.ranks)
+        ranks = ", ".join(f"{retriever} {rank or '-'}" for retriever, rank in result.ranks)
         page = f", page {result.page}" if result.page else ""
-        say(f"{place}. {heading or result.document_id}{page}", bold=True)
+        say(f"{position}. {heading or result.document_id}{page}", bold=True)
         say(f"   {result.document_id}  score {result.score:.2f}  ({ranks})", dim=True)
         if result.explain:
             scores = (
@@ -81,8 +81,8 @@ def _print(reply: SearchReply) -> None:
         say(f"{reply.context.text}\n")
     for warning in reply.warnings:
         say(f"Warning: {warning}")
-    for typed, read in reply.corrections.items():
-        say(f"Read {typed!r} as {read!r}.")
+    for typed, corrected in reply.corrections.items():
+        say(f"Read {typed!r} as {corrected!r}.")
     if reply.unmatched_identifiers:
         say(f"No result contains {', '.join(reply.unmatched_identifiers)}.")
     if not reply.answerable:

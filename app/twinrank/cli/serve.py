@@ -1,4 +1,4 @@
-"""The commands that run the service, or get it ready to run."""
+"""`twinrank serve`, `demo`, `worker` and `prepare`."""
 
 import gc
 import json
@@ -76,7 +76,7 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
 
     settings = Settings()
     start_logging(settings, serving=not with_demo)
-    # A search gives up the GIL many times, and each time waits this long behind bulk work.
+    # A search releases the GIL many times, and may wait this long for it each time.
     sys.setswitchinterval(0.0005)
     server = Server(settings, host, port)
     service = server.service
@@ -84,7 +84,7 @@ def _run(host: str, port: int, *, with_demo: bool) -> None:
         if with_demo:
             service.load_demo()
         service.warm_up()
-        gc.freeze()  # What is loaded by now stays, and need not pause searches to be checked.
+        gc.freeze()  # Objects loaded by now are permanent, so the collector can skip them.
         say(f"twinrank is ready at {server.url}", bold=True)
         # A fragment is never sent to a server, so the key stays out of every log.
         say(f"Console:   {server.url}/{f'#key={quote(service.admin_key)}' if with_demo else ''}")
@@ -104,7 +104,7 @@ def _until_stopped() -> Iterator[None]:
         # A signal that the system hands to another thread is seen only when this one wakes.
         while True:
             time.sleep(0.5)
-    # Some steps cannot be interrupted. The store and the indexes outlive being cut off.
+    # Some steps cannot be interrupted. A forced exit does not harm the store or the indexes.
     last_resort = threading.Timer(_STOP_SECONDS, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()

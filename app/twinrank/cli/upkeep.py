@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from twinrank.cli.connection import connect, waiting_for_model
+from twinrank.cli.evaluate import print_comparison
 from twinrank.cli.labels import questions_from
 from twinrank.cli.options import CollectionOption, JsonFlag, OptionalQuestions
 from twinrank.cli.output import complain, notify, print_json, print_result, progress_bar, say
-from twinrank.cli.tune import print_comparison
 from twinrank.client import Client
 from twinrank.domain.errors import NotFound
 from twinrank.domain.jobs import Erased, Job
@@ -41,8 +41,8 @@ def reindex(
             client.drop_old_vectors(collection)
             return print_result({"dropped": True}, "The old vectors are dropped.", as_json)
         if cancel or pause is not None:
-            under_way = _under_way(client, collection).id
-            job = client.cancel(under_way) if cancel else client.pause(under_way, bool(pause))
+            job_id = _running_reindex(client, collection).id
+            job = client.cancel(job_id) if cancel else client.pause(job_id, bool(pause))
             state = "paused" if job.paused else job.status
             return print_result(job, f"The reindex is {state}.", as_json)
         request = ReindexRequest.checked(
@@ -57,13 +57,13 @@ def reindex(
         if not rollback:
             with waiting_for_model(client):
                 job = client.reindex(collection, request.model_copy(update={"estimate": True}))
-                guess = client.result(job, ReindexResult)
-            duration = timedelta(seconds=round(guess.estimated_seconds or 0))
+                estimated = client.result(job, ReindexResult)
+            duration = timedelta(seconds=round(estimated.estimated_seconds or 0))
             if estimate:
-                return print_result(guess, f"It would take about {duration}.", as_json)
+                return print_result(estimated, f"It would take about {duration}.", as_json)
             notify(f"This will take about {duration} of running time.")
-        asked = questions_from(client, collection, questions)
-        job = client.reindex(collection, request.model_copy(update={"questions": asked}))
+        labelled = questions_from(client, collection, questions)
+        job = client.reindex(collection, request.model_copy(update={"questions": labelled}))
         if not wait:
             return print_result(job, f"Started as job {job.id}.", as_json)
         with progress_bar("Re-embedding") as advance:
@@ -83,7 +83,7 @@ def compact(collection: CollectionOption, as_json: JsonFlag = False) -> None:
     print_result({"compacted": collection, **erased.model_dump()}, text, as_json)
 
 
-def _under_way(client: Client, collection: str) -> Job:
+def _running_reindex(client: Client, collection: str) -> Job:
     for job in client.jobs(collection):
         if job.kind == "reindex":
             return job

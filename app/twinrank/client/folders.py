@@ -30,8 +30,9 @@ class LocalFile:
 class Folder:
     files: list[LocalFile] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
-    """By name: files that are there, but cannot be sent."""
+    """Why each file that cannot be sent was refused, by its name."""
     is_complete: bool = True
+    """False if a subfolder could not be listed."""
     skipped: int = 0
 
     @property
@@ -61,11 +62,11 @@ class Folder:
         def below(path: str) -> PurePosixPath:
             return name / Path(path).relative_to(root).as_posix()
 
-        def unlisted(error: OSError) -> None:
+        def on_error(error: OSError) -> None:
             self.is_complete = False
             self.failures[str(below(error.filename))] = str(error.strerror)
 
-        for parent, children, names in os.walk(root, onerror=unlisted):
+        for parent, children, names in os.walk(root, onerror=on_error):
             children[:] = sorted(child for child in children if not child.startswith("."))
             for each in sorted(each for each in names if not each.startswith((".", "~$"))):
                 if suffix_of(each) in SUFFIXES:

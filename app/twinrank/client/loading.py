@@ -49,7 +49,7 @@ class Selection:
                 self.single_files.append(str(name))
 
     def request(self, given: FolderSettings, *, replace: bool) -> SourceRequest:
-        """Flags belong to the folders that are named, but folder rules to the whole source."""
+        """Flags are stored for each named subfolder, but the --folder-* flags for the root."""
         place = self.place
         settings = {} if replace else dict(place.copied_settings)
         changes = [
@@ -74,13 +74,15 @@ class Selection:
 
 
 def require_folders(given: FolderSettings, names: Sequence[str]) -> None:
-    """A misspelt folder would leave the real one open."""
+    """Refuse a rule for a missing folder, since a misspelling would leave the real one open."""
     for folder in given.folder_access:
         if not any(has_folder(name, folder) for name in names):
             raise InvalidRequest(f"--folder-access: there is no folder named {folder!r}")
 
 
 class Plan:
+    """Which files of a selection must be sent and, after `send`, what became of them."""
+
     def __init__(
         self,
         selection: Selection,
@@ -96,7 +98,7 @@ class Plan:
         self.to_send: list[LocalFile] = []
         self.outcomes: list[FileOutcome] = []
         self.counts: Counter[str] = Counter()
-        """Of documents, starting with those in the files that need no sending."""
+        """Documents by outcome. Those in unchanged files are counted at once."""
         self._options, self._reset_access = options, reset_access
         self._singles = set(selection.single_files)
         self._digests: dict[str, str] = {}
@@ -117,8 +119,8 @@ class Plan:
 
         digests = {each.digest for each in known.values()}
 
-        def turn(file: LocalFile) -> tuple[bool, ...]:
-            """Section pages, known files and restricted ones go first, as others follow them."""
+        def send_order(file: LocalFile) -> tuple[bool, ...]:
+            """Section pages, known and restricted files go first: others may inherit from them."""
             rules = (
                 rule for each in source.settings.values() for rule in each.rules_for(file.name)
             )
@@ -126,9 +128,9 @@ class Plan:
             is_restricted = any(rule.is_restricted for rule in rules)
             return "_index." not in file.name, is_new, not is_restricted
 
-        self.to_send.sort(key=turn)
+        self.to_send.sort(key=send_order)
 
-    def carry_out(
+    def send(
         self, client: Client, collection: str, mirrored: bool, advance: Callable[[float], None]
     ) -> None:
         total = sum(file.size for file in self.to_send) or 1
@@ -151,7 +153,7 @@ class Plan:
         sent = {self._digests[file.name] for file in self.to_send}
         for options, batch in self._batches():
             files = {file.name: file.read() for file in batch}
-            # A file that has moved unchanged is of interest only to the batch that has it.
+            # A renamed file is reported as gone only in the batch that has its new name.
             elsewhere = sent - {self._digests[name] for name in files}
             job = client.upload(
                 collection,
@@ -174,12 +176,9 @@ class Plan:
             finish_one()
 
     def files_sent_in_parts(self) -> set[str]:
-        """Those that are, or were, too large to send whole."""
+        """The JSON Lines files that are, or were, too large to send whole."""
         names = {*self.folder.names, *self.known}
-        root, wholes = (
-            self.selection.place.root,
-            {str(PurePosixPath(name).parent) for name in names},
-        )
+        root, wholes = self.selection.place.root, set(map(_parent, names))
         named = [*self.selection.subfolders, *self._singles]
         return {
             whole
@@ -188,7 +187,7 @@ class Plan:
         }
 
     def _options_for(self, name: str) -> ReadOptions:
-        is_single = name in self._singles or str(PurePosixPath(name).parent) in self._singles
+        is_single = name in self._singles or _parent(name) in self._singles
         return self._options if is_single else _NO_OPTIONS
 
     def _is_unchanged(self, name: str, old: SourceFile) -> bool:
@@ -198,12 +197,13 @@ class Plan:
         )
 
     def _gone(self) -> set[str]:
-        root, parted = self.selection.place.root, self.files_sent_in_parts()
+        """The files that the server has, and the folder no longer does."""
+        root, split_files = self.selection.place.root, self.files_sent_in_parts()
 
         def is_gone(name: str) -> bool:
             if (root / name).parent.is_file():
-                return str(PurePosixPath(name).parent) in parted
-            return name in parted or not os.path.lexists(root / name)
+                return _parent(name) in split_files
+            return name in split_files or not os.path.lexists(root / name)
 
         unlisted = self.known.keys() - set(self.folder.names) if self.folder.is_complete else ()
         return set(filter(is_gone, unlisted))
@@ -222,8 +222,13 @@ class Plan:
             yield options, batch
 
 
+def _parent(name: str) -> str:
+    """A file's folder or, for a part of a large file, that file."""
+    return str(PurePosixPath(name).parent)
+
+
 def _as_many_as_fit(names: Iterable[str]) -> list[str]:
-    """A form's field is limited in size. The rest are still recognised by their text."""
+    """A form field has a size limit. The server recognises the other files by their text."""
     ordered = sorted(names)
     sizes = accumulate(len(json.dumps(name)) + 2 for name in ordered)
     return ordered[: bisect(list(sizes), _LIST_BYTES)]

@@ -14,22 +14,25 @@ _SAMPLE_FILES = 100
 
 @dataclass(frozen=True)
 class Place:
+    """The source that some local files belong to."""
+
     source: str
     root: Path
     """The local folder that the source's file names start from."""
     is_folder: bool
     """False for files that came without their folder."""
     formerly: str | None = None
+    """The source's old name, if it is named after a folder that has moved."""
     copied_settings: Mapping[str, FolderSettings] = field(default_factory=dict, compare=False)
-    """Those of a source that this new one looks like."""
+    """For a new source, the settings of the existing source that it resembles."""
 
 
 @dataclass(frozen=True)
-class _Likeness:
+class _Match:
     """How a local folder compares with a sample of a source's files."""
 
-    has_names: bool
-    has_contents: bool
+    same_names: bool
+    same_contents: bool
 
 
 class Placer:
@@ -41,21 +44,23 @@ class Placer:
     ) -> None:
         self._sources = {source.name: source for source in sources}
         self._files_of, self._given = cache(files_of), given
-        self._likeness = cache(self._compare)
+        self._match = cache(self._compare)
 
     def place(self, path: Path, name: str | None) -> Place:
         """`name` is the source that the user has named, if any."""
         folder, is_folder = (path, True) if path.is_dir() else (path.parent, False)
-        # The names that are sent must show that the files are drafts.
+        # The root must lie above a drafts folder, so that the server sees it in the file names.
         drafts = (each for each in (folder, *folder.parents) if each.name.lower() in DRAFTS_FOLDERS)
         if nearest := next(drafts, None):
             folder = nearest.parent
         if name:
             return self._in_named(name, path, folder, is_folder)
-        around = [s for s in self._sources.values() if s.folder and path.is_relative_to(s.folder)]
-        if around:
+        enclosing = [
+            s for s in self._sources.values() if s.folder and path.is_relative_to(s.folder)
+        ]
+        if enclosing:
             # Sources that are named after their paths join the outermost one.
-            by_depth = sorted(around, key=lambda source: len(source.folder or ""))
+            by_depth = sorted(enclosing, key=lambda source: len(source.folder or ""))
             source = next((s for s in reversed(by_depth) if s.name != s.folder), by_depth[0])
             return Place(source.name, Path(source.folder or ""), True)
         if str(folder) in self._sources:
@@ -78,7 +83,7 @@ class Placer:
         if source.folder and path.is_relative_to(source.folder):
             return Place(name, Path(source.folder), True)
         for root in self._possible_roots(source, folder):
-            if self._likeness(name, root).has_names:
+            if self._match(name, root).same_names:
                 return Place(name, root, is_folder or root != folder)
         return Place(name, folder, is_folder)
 
@@ -87,17 +92,17 @@ class Placer:
         if location is None or os.path.lexists(location) or self._contradicts(source):
             return None
         roots = self._possible_roots(source, folder)
-        return next(
-            (root for root in roots if self._likeness(source.name, root).has_contents), None
-        )
+        return next((root for root in roots if self._match(source.name, root).same_contents), None)
 
     def _possible_roots(self, source: Source, folder: Path) -> Iterator[Path]:
         yield folder
-        tops = {name.partition("/")[0] for name in self._files_of(source.name) if "/" in name}
-        yield from (each.parent for each in (folder, *folder.parents) if each.name in tops)
+        top_folders = {
+            name.partition("/")[0] for name in self._files_of(source.name) if "/" in name
+        }
+        yield from (each.parent for each in (folder, *folder.parents) if each.name in top_folders)
 
     def _contradicts(self, source: Source) -> bool:
-        """Like files with other flags are another version or another tenant's, not a move."""
+        """Similar files with conflicting flags are another version or tenant, not a move."""
         stored, given = source.settings.get(ROOT, FolderSettings()), self._given
         shared = stored.metadata.keys() & given.metadata.keys()
         return any(stored.metadata[key] != given.metadata[key] for key in shared) or bool(
@@ -108,33 +113,33 @@ class Placer:
         """A copy of a source starts with its settings, and a possible move with its rules."""
         for source in self._sources.values():
             if source.settings and source.folder:
-                likeness = self._likeness(source.name, folder)
-                if likeness.has_contents:
+                match = self._match(source.name, folder)
+                if match.same_contents:
                     return source.settings
-                if likeness.has_names and not os.path.lexists(source.folder):
+                if match.same_names and not os.path.lexists(source.folder):
                     return {
                         subfolder: FolderSettings(access=s.access, folder_access=s.folder_access)
                         for subfolder, s in source.settings.items()
                     }
         return {}
 
-    def _compare(self, name: str, root: Path) -> _Likeness:
+    def _compare(self, name: str, root: Path) -> _Match:
         files = self._files_of(name)
         sample = sorted(files)[:: len(files) // _SAMPLE_FILES + 1]
         present = [
             each for each in sample if os.access(root / each, os.R_OK) and (root / each).is_file()
         ]
         if not present or 2 * len(present) < len(sample):
-            return _Likeness(False, False)
+            return _Match(False, False)
         digests = {each: files[each].digest for each in present if files[each].digest}
         same = sum(
             digest == digest_of((root / each).read_bytes()) for each, digest in digests.items()
         )
         if Path(_location(self._sources[name]) or "").name == root.name:
-            return _Likeness(True, same > 0 or not digests)
-        return _Likeness(True, same > 0 and 2 * same >= len(digests))
+            return _Match(True, same > 0 or not digests)
+        return _Match(True, same > 0 and 2 * same >= len(digests))
 
 
 def _location(source: Source) -> str | None:
-    """Files that came without their folder have a source that is named after it."""
+    """The source's local folder. A source of single files has that path only as its name."""
     return source.folder or (source.name if Path(source.name).is_absolute() else None)

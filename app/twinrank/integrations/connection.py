@@ -1,4 +1,4 @@
-"""What the retrievers share."""
+"""The search that all the retrievers share: requests, filters and abstention."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -8,6 +8,7 @@ from twinrank.client import AsyncClient, Client, SearchReply, SearchRequest
 from twinrank.domain.search import Result
 
 Hits = list[tuple[Result, dict[str, Any]]]
+"""Each result, with the metadata that a framework's document should carry."""
 
 
 @lru_cache(maxsize=16)
@@ -25,10 +26,8 @@ class Connection:
         self._fields, self._abstain = fields, abstain
 
     def search(self, query: str, **fields: Any) -> Hits:
-        """Each result, with the metadata that a framework's document should carry."""
-        return self._hits(
-            _client(*self._address).search(self._collection, self._request(query, fields))
-        )
+        client = _client(*self._address)
+        return self._hits(client.search(self._collection, self._request(query, fields)))
 
     async def search_async(self, query: str, **fields: Any) -> Hits:
         # A client belongs to one event loop, and frameworks start several.

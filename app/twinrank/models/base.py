@@ -14,11 +14,12 @@ from twinrank.domain.errors import Unavailable
 
 Floats: TypeAlias = NDArray[np.float32]
 Pending: TypeAlias = Callable[[], Floats]
-"""Waits for an output. It is called once."""
+"""Call it once, to wait for the output of work that has been started."""
 Kind = Literal["embedder", "reranker"]
 Runtime = Literal["openvino", "sentence-transformers", "remote"]
 
 PAIR_TOKENS = 320
+"""The most tokens that a reranker reads of a query and a passage together."""
 
 
 class ModelCard(BaseModel):
@@ -46,17 +47,17 @@ class ModelCard(BaseModel):
         return "int8" if self.runtime == "openvino" else "f32"
 
     def knows(self, language: str) -> bool:
-        """A model for one other language is taken to have been chosen for this one."""
+        """A monolingual model that is not English is assumed to fit any other language."""
         return self.multilingual or self.english == (language == "en")
 
 
 class Embedder(Protocol):
-    """It gives a unit vector a text."""
+    """Turns each text into a vector of length 1."""
 
     card: ModelCard
 
     def start_queries(self, texts: Sequence[str]) -> Pending:
-        """Returns at once. A runtime that can work by itself has begun by then."""
+        """Return at once. A runtime with its own threads embeds in the background."""
         return partial(self.embed_queries, texts)
 
     def embed_queries(self, texts: Sequence[str]) -> Floats: ...
@@ -81,7 +82,7 @@ def unit_vectors(vectors: Floats) -> Floats:
 
 
 def load_tokenizer(folder: Path, max_tokens: int | None = None) -> Tokenizer:
-    """A tokenizer of its own, since one shared between lengths gives wrong ones under threads."""
+    """Load a new tokenizer. Truncation is shared state, so each limit needs its own."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     if max_tokens is None:

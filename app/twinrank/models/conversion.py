@@ -15,15 +15,15 @@ from nncf.quantization.advanced_parameters import (
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
 from twinrank.models.base import ModelCard, load_tokenizer
-from twinrank.models.network import feed
+from twinrank.models.network import input_arrays
 from twinrank.models.openvino_runtime import INT8_FILE, INT8_WEIGHTS_FILE
 from twinrank.models.streamlining import streamline_embedder, streamline_reranker
 
-# NNCF's default of 0.95 moves the reranker's logits half as much again.
+# SmoothQuant's alpha. With NNCF's default of 0.95, the reranker's logits are off by 50% more.
 _SMOOTHING = 0.7
 
 
-class _Whole(torch.nn.Module):
+class _Traceable(torch.nn.Module):
     """The whole model, pooling included, as a function of its input columns."""
 
     def __init__(self, model: Any, inputs: list[str], output: str) -> None:
@@ -36,7 +36,7 @@ class _Whole(torch.nn.Module):
 
 def convert_embedder(model: Any, card: ModelCard, texts: Sequence[str], folder: Path) -> None:
     streamline_embedder(model)
-    network = _convert(_Whole(model, card.inputs, "sentence_embedding"), card, texts, folder)
+    network = _convert(_Traceable(model, card.inputs, "sentence_embedding"), card, texts, folder)
     _save(nncf.compress_weights(network), folder / INT8_WEIGHTS_FILE)
 
 
@@ -45,12 +45,12 @@ def convert_reranker(
 ) -> None:
     streamline_reranker(model)
     _convert(
-        _Whole(model, card.inputs, "scores"),
+        _Traceable(model, card.inputs, "scores"),
         card,
         pairs,
         folder,
         # By default a range ends at the mean of the samples' extremes. The classifier sees one
-        # token a sample, so that clips its input, and with it the lowest logits.
+        # token per sample, so that clips its input, and with it the lowest logits.
         activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
         # A CPU without VNNI adds pairs of products in 16 bits, which 8-bit weights can overflow.
         # The files may be run on any CPU, so the weights always have 7 bits.
@@ -59,13 +59,13 @@ def convert_reranker(
 
 
 def _convert(
-    module: _Whole, card: ModelCard, samples: Sequence[Any], folder: Path, **options: Any
+    module: _Traceable, card: ModelCard, samples: Sequence[Any], folder: Path, **options: Any
 ) -> Any:
     """Save the int8 network, calibrated on `samples`, and return the float one."""
     encodings = load_tokenizer(folder, card.max_tokens).encode_batch(list(samples))
     # The trace must see padding, or it would leave the mask out.
     shortest = min(encodings, key=len)
-    example = feed(shortest, card.inputs, len(shortest) + 1)
+    example = input_arrays(shortest, card.inputs, len(shortest) + 1)
     network = openvino.convert_model(
         module.eval(),
         example_input=tuple(map(torch.tensor, example)),
@@ -73,7 +73,7 @@ def _convert(
     )
     quantized = nncf.quantize(
         network.clone(),
-        nncf.Dataset([feed(each, card.inputs, len(each)) for each in encodings]),
+        nncf.Dataset([input_arrays(each, card.inputs, len(each)) for each in encodings]),
         model_type=nncf.ModelType.TRANSFORMER,
         subset_size=len(encodings),
         advanced_parameters=AdvancedQuantizationParameters(

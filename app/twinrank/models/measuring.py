@@ -1,4 +1,4 @@
-"""What can be learnt of any model from its tokenizer, and from its scores on known samples."""
+"""Fills in a model's card from its tokenizer, and from its scores on sample texts."""
 
 from collections.abc import Sequence
 
@@ -11,21 +11,24 @@ Samples = Sequence[tuple[str, str]]
 """Questions, each with the passage that answers it."""
 
 _MULTILINGUAL_VOCABULARY = 100_000
-_ENGLISH_TOKENS_A_WORD = 1.5
+_ENGLISH_TOKENS_PER_WORD = 1.5
 
 
-def note_languages(card: ModelCard, tokenizer: Tokenizer, samples: Samples) -> None:
-    """A vocabulary gives a model's languages away: by its size, or by how it splits English."""
+def measure_languages(card: ModelCard, tokenizer: Tokenizer, samples: Samples) -> None:
+    """A large vocabulary is multilingual, and one that keeps English words whole is English."""
     english = " ".join(question for question, _ in samples)
     card.multilingual = tokenizer.get_vocab_size() >= _MULTILINGUAL_VOCABULARY
-    card.english = len(tokenizer.encode(english)) < _ENGLISH_TOKENS_A_WORD * len(english.split())
+    card.english = len(tokenizer.encode(english)) < _ENGLISH_TOKENS_PER_WORD * len(english.split())
 
 
-def note_scale(embedder: Embedder, samples: Samples) -> tuple[Floats, Floats]:
-    """Fill in its card's width and usual cosines. Returns the questions' and passages' vectors."""
+def measure_scores(embedder: Embedder, samples: Samples) -> tuple[Floats, Floats]:
+    """Record the dimension and typical cosines, and return the question and passage vectors."""
     questions, passages = zip(*samples, strict=True)
-    asked, answered = embedder.embed_queries(questions), embedder.embed_passages(passages)
-    cosines, card = asked @ answered.T, embedder.card
-    card.dimension = asked.shape[1]
+    query_vectors, passage_vectors = (
+        embedder.embed_queries(questions),
+        embedder.embed_passages(passages),
+    )
+    cosines, card = query_vectors @ passage_vectors.T, embedder.card
+    card.dimension = query_vectors.shape[1]
     card.related, card.unrelated = float(np.median(cosines.diagonal())), float(np.median(cosines))
-    return asked, answered
+    return query_vectors, passage_vectors

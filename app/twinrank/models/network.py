@@ -1,4 +1,4 @@
-"""A converted model under OpenVINO, fed one padded input a core."""
+"""Runs a converted model under OpenVINO. Each core takes one padded input at a time."""
 
 import os
 import threading
@@ -11,11 +11,7 @@ import numpy as np
 import openvino
 from tokenizers import Encoding
 
-from twinrank.models.base import (
-    Floats,
-    ModelCard,
-    Pending,
-)
+from twinrank.models.base import Floats, ModelCard, Pending
 from twinrank.models.workers import Priority, Workers
 
 # OpenVINO generates kernels for each new length, which takes as long as running them.
@@ -24,8 +20,8 @@ _LENGTH_STEP = 16
 _LOADING = threading.Lock()
 
 
-def feed(encoding: Encoding, inputs: list[str], length: int) -> list[np.ndarray]:
-    """Padded with zeros, which the mask hides."""
+def input_arrays(encoding: Encoding, inputs: list[str], length: int) -> list[np.ndarray]:
+    """A model's input arrays, padded to `length` with zeros that the attention mask hides."""
     columns = {
         "input_ids": encoding.ids,
         "token_type_ids": encoding.type_ids,
@@ -61,7 +57,7 @@ class _Compiled:
         return self._output(request)
 
     def start(self, arrays: list[np.ndarray]) -> Pending:
-        """On OpenVINO's own threads, which need not wait for the GIL."""
+        """Start inference on OpenVINO's own threads, which need not wait for the GIL."""
         request = self._request()
         request.start_async(arrays)
 
@@ -114,7 +110,7 @@ class Network:
         return np.concatenate(outputs)[order.argsort()]
 
     def start(self, encoding: Encoding) -> Pending:
-        """For an input that a search is waiting for. A short one queues behind no worker's task."""
+        """Start an input that a search is waiting for. A short one skips the workers' queue."""
         if len(encoding) > max(self._fixed_lengths, default=0):
             outcomes = self._workers.start(self._infer, [encoding], Priority.LONG_QUERY)
             return lambda: outcomes()[0]
@@ -129,4 +125,4 @@ class Network:
         tokens = len(encoding)
         fixed = next((length for length in self._fixed_lengths if length >= tokens), None)
         length = fixed or min(tokens + -tokens % _LENGTH_STEP, self._card.max_tokens)
-        return self._compiled[fixed], feed(encoding, self._card.inputs, length)
+        return self._compiled[fixed], input_arrays(encoding, self._card.inputs, length)

@@ -1,4 +1,4 @@
-"""The fast path: the embedder and the reranker as converted networks."""
+"""The default runtime: the embedder and the reranker as int8 OpenVINO networks."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -22,25 +22,25 @@ INT8_FILE = "int8.xml"
 INT8_WEIGHTS_FILE = "int8-weights.xml"
 
 # OpenVINO plans anew at each change of length, which for a short input is half of the work.
-# So each of these has a network of its own, at some 70 MB.
+# So each of these query lengths has its own compiled network, which takes about 70 MB.
 _QUERY_LENGTHS = (16, 24, 32)
-# Far more than a question has, once a long message is cut down to it.
+# Long messages are shortened before they are embedded, so queries stay well below this.
 _QUERY_TOKENS = 256
-# An edit of one article does not wait behind searches, as a bulk load does.
+# Up to this many passages count as an edit, which has the priority of a search.
 _FEW_PASSAGES = 8
-# Activations are rounded as they come, with a scale for each group of a token's values.
-_ROUNDED_ON_THE_FLY = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"}
+# Activations are quantized at run time, with a scale for each group of a token's values.
+_DYNAMIC_INT8 = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"}
 
 
 class OpenVinoEmbedder:
-    """Passages run on calibrated int8 scales. Queries do not: it costs ranking quality."""
+    """Passages use static int8 quantization. Queries use dynamic, which ranks better."""
 
     def __init__(self, folder: Path, card: ModelCard, workers: Workers) -> None:
         self.card = card
         self._tokenizer = load_tokenizer(folder, card.max_tokens)
         self._query_tokenizer = load_tokenizer(folder, min(_QUERY_TOKENS, card.max_tokens))
         self._queries = Network(
-            folder / INT8_WEIGHTS_FILE, card, workers, _QUERY_LENGTHS, **_ROUNDED_ON_THE_FLY
+            folder / INT8_WEIGHTS_FILE, card, workers, _QUERY_LENGTHS, **_DYNAMIC_INT8
         )
         self._load_int8 = partial(Network, folder / INT8_FILE, card, workers)
 

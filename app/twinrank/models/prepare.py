@@ -11,12 +11,12 @@ from huggingface_hub import hf_hub_download
 
 from twinrank.models import conversion, torch_runtime
 from twinrank.models.base import ModelCard, load_tokenizer
-from twinrank.models.measuring import note_languages, note_scale
+from twinrank.models.measuring import measure_languages, measure_scores
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
 from twinrank.models.preparation import CARD_FILE, DOWNLOADING, Preparation
 from twinrank.models.workers import Workers, usable_cores
 
-_LEAST_AGREEMENT = 0.95
+_MIN_AGREEMENT = 0.95
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def prepare(task: Preparation) -> None:
         inputs=model.tokenizer.model_input_names,
     )
     task.begin_step("measuring its scores")
-    note_languages(card, load_tokenizer(task.folder), task.samples)
+    measure_languages(card, load_tokenizer(task.folder), task.samples)
     convert = (_measure_embedder if is_embedder else _measure_reranker)(model, card, task)
     if task.runtime == "openvino":
         task.begin_step("converting it for OpenVINO")
@@ -44,7 +44,7 @@ def prepare(task: Preparation) -> None:
             card.agreement = convert()
         except Exception:
             log.exception("%s could not be converted", task.name)
-        if (card.agreement or 0) >= _LEAST_AGREEMENT:
+        if (card.agreement or 0) >= _MIN_AGREEMENT:
             card.runtime = "openvino"
     (task.folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
 
@@ -54,19 +54,20 @@ def _measure_embedder(model: Any, card: ModelCard, task: Preparation) -> Callabl
     card.query_prompt = model.prompts.get("query") or ""
     card.passage_prompt = model.prompts.get("document") or model.prompts.get("passage") or ""
     questions, passages = map(list, zip(*task.samples, strict=True))
-    asked, answered = note_scale(torch_runtime.TorchEmbedder(model, card), task.samples)
+    original = torch_runtime.TorchEmbedder(model, card)
+    query_vectors, passage_vectors = measure_scores(original, task.samples)
 
     def convert() -> float:
         # Every third sample is kept out of the calibration.
-        seen = [card.passage_prompt + text for n, text in enumerate(passages) if n % 3]
-        conversion.convert_embedder(model, card, seen + questions[1::3], task.folder)
-        fast = OpenVinoEmbedder(task.folder, card, Workers(usable_cores()))
-        expected = np.concatenate([asked[::3], answered[::3]])
+        calibration = [card.passage_prompt + text for n, text in enumerate(passages) if n % 3]
+        conversion.convert_embedder(model, card, calibration + questions[1::3], task.folder)
+        converted = OpenVinoEmbedder(task.folder, card, Workers(usable_cores()))
+        expected = np.concatenate([query_vectors[::3], passage_vectors[::3]])
         got = np.concatenate(
-            [fast.embed_queries(questions[::3]), fast.embed_passages(passages[::3])]
+            [converted.embed_queries(questions[::3]), converted.embed_passages(passages[::3])]
         )
         worst = float((expected * got).sum(axis=1).min())
-        # Some models put all texts close together, so the scale starts at unrelated ones.
+        # Some models give any two texts a high cosine, so 0 is set at that of unrelated texts.
         return (worst - card.unrelated) / (1 - card.unrelated)
 
     return convert
@@ -75,17 +76,18 @@ def _measure_embedder(model: Any, card: ModelCard, task: Preparation) -> Callabl
 def _measure_reranker(model: Any, card: ModelCard, task: Preparation) -> Callable[[], float]:
     """Fill in the card. Returns the conversion, which gives its correlation with the original."""
     if model.num_labels != 1:
-        raise ValueError("it gives several scores a pair, and a reranker gives one")
-    right = task.samples
-    wrong = [(question, right[n - len(right) // 2][1]) for n, (question, _) in enumerate(right)]
-    pairs = right + wrong
+        raise ValueError("it gives several scores for each pair, and a reranker must give one")
+    relevant = task.samples
+    shift = len(relevant) // 2
+    irrelevant = [(question, relevant[n - shift][1]) for n, (question, _) in enumerate(relevant)]
+    pairs = relevant + irrelevant
     logits = torch_runtime.TorchReranker(model, card).score(pairs)
     card.related, card.unrelated = (float(np.median(half)) for half in np.split(logits, 2))
 
     def convert() -> float:
         conversion.convert_reranker(model, card, pairs[1::2], task.folder)
-        fast = OpenVinoReranker(task.folder, card, Workers(usable_cores()))
-        return float(np.corrcoef(logits[::2], fast.score(pairs[::2]))[0, 1])
+        converted = OpenVinoReranker(task.folder, card, Workers(usable_cores()))
+        return float(np.corrcoef(logits[::2], converted.score(pairs[::2]))[0, 1])
 
     return convert
 

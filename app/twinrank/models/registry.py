@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from twinrank.models.base import Embedder, Kind, ModelCard, Reranker, load_tokenizer
-from twinrank.models.cache import ModelCache
+from twinrank.models.base import Embedder, Kind, Reranker, load_tokenizer
+from twinrank.models.cache import ModelCache, Prepared
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
 from twinrank.models.remote import RemoteEmbedder, RemoteReranker
 from twinrank.models.workers import Workers
@@ -63,16 +62,16 @@ class Models:
     def close(self) -> None:
         self._workers.close()
 
-    def _prepared(self, kind: Kind, name: str, revision: str | None) -> tuple[Path, ModelCard]:
+    def _prepared(self, kind: Kind, name: str, revision: str | None) -> Prepared:
         remote = self._remote[kind]
-        # A collection of another revision stays on its own, so that vectors never mix.
+        # A collection embedded with another revision keeps using that, so vectors never mix.
         if remote and remote.model == name and revision in (None, remote.revision):
             return self._once((kind, "remote"), lambda: self._cache.fetch_remote(kind, remote))
         return self._once((kind, name, revision), lambda: self._cache.fetch(kind, name, revision))
 
     def _once(self, key: tuple[object, ...], load: Callable[[], Loaded]) -> Loaded:
         if key not in self._loaded:
-            # A lock a key: a slow download must not hold up the models already serving.
+            # One lock for each key, so that a slow download does not block the other models.
             with self._locks.setdefault(key, threading.Lock()):
                 if key not in self._loaded:
                     self._loaded[key] = load()

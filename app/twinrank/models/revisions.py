@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-# The default models. Changing one of these takes it out of the image, though collections pin it.
+# The default models. If a revision here changes, the image no longer holds the old one, which
+# existing collections still use.
 PINNED = {
     "ibm-granite/granite-embedding-small-english-r2": "2ab6fa8ea2d674564defd37171ae19079b864b33",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
@@ -17,23 +18,25 @@ PINNED = {
 }
 
 E5_PROMPTS = {"query": "query: ", "document": "passage: "}
-"""These models need prompts, but do not ship them."""
+"""The e5 models need these prompts, but do not ship them."""
 
-# Prompts change the vectors, so a folder has another revision with them than without.
-_PROMPTED = "-e5"
+# Prompts change the vectors, so a folder's revision says whether we add them.
+_PROMPTS_SUFFIX = "-e5"
 _E5_NAME = re.compile(r"(?<![a-z0-9])m?e5[-_](small|base|large)|^m?e5([-_]|$)", re.IGNORECASE)
 
 
 def folder_revision(folder: Path) -> str:
-    return _fingerprint(folder) + (_PROMPTED if _is_bare_e5(folder) else "")
+    return _fingerprint(folder) + (_PROMPTS_SUFFIX if _is_e5_without_prompts(folder) else "")
 
 
 def is_revision_of(folder: Path, revision: str | None) -> bool:
-    return _fingerprint(folder) == (revision or "").removesuffix(_PROMPTED)
+    return _fingerprint(folder) == (revision or "").removesuffix(_PROMPTS_SUFFIX)
 
 
 def takes_e5_prompts(name: str, revision: str | None) -> bool:
-    return (name.startswith("intfloat/") and "e5-" in name) or (revision or "").endswith(_PROMPTED)
+    return (name.startswith("intfloat/") and "e5-" in name) or (revision or "").endswith(
+        _PROMPTS_SUFFIX
+    )
 
 
 def _fingerprint(folder: Path) -> str:
@@ -46,7 +49,7 @@ def _fingerprint(folder: Path) -> str:
     return digest.hexdigest()[:40]
 
 
-def _is_bare_e5(folder: Path) -> bool:
+def _is_e5_without_prompts(folder: Path) -> bool:
     """Whether it has no prompts, and its name, its origin or its model card says that it is e5."""
     if any((_field(folder / "config_sentence_transformers.json", "prompts") or {}).values()):
         return False

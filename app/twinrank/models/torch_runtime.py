@@ -1,4 +1,4 @@
-"""sentence-transformers itself: the reference, and the runtime for GPUs and odd models."""
+"""Plain sentence-transformers: for GPUs, models that do not convert and comparisons."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from twinrank.models.base import PAIR_TOKENS, Embedder, Floats, ModelCard
 from twinrank.models.revisions import E5_PROMPTS, takes_e5_prompts
 
-_MOST_TOKENS = 1024
+_MAX_TOKENS = 1024
 _BATCH = 32
 
 
@@ -27,7 +27,7 @@ def _options(name: str, revision: str | None, device: str | None) -> dict[str, A
 def load_encoder(name: str, revision: str | None, device: str | None = None) -> Any:
     prompts = dict(E5_PROMPTS) if takes_e5_prompts(name, revision) else None
     model = SentenceTransformer(name, prompts=prompts, **_options(name, revision, device))
-    model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
+    model.max_seq_length = min(model.max_seq_length or _MAX_TOKENS, _MAX_TOKENS)
     return model
 
 

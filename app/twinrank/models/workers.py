@@ -1,4 +1,4 @@
-"""The threads that run the models: one a core, shared among tenants, with searches first."""
+"""The threads that run the models: one per core, shared among tenants, with searches first."""
 
 import math
 import os
@@ -17,8 +17,9 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Task = Callable[[], None]
 
-# However many searches there are, bulk work takes a step this often, or oftener if steps are short.
-_BULK_PATIENCE_SECONDS, _BULK_PERIOD_STEPS = 0.1, 3
+# Searches cannot starve bulk work: its next task is due this long after the last one began, or
+# after this many times the last one's duration if that is sooner.
+_BULK_MAX_WAIT_SECONDS, _BULK_MAX_WAIT_TASKS = 0.1, 3
 _USAGE_HALF_LIFE_SECONDS = 5
 _NEGLIGIBLE_SECONDS = 0.001
 
@@ -26,7 +27,7 @@ _NEGLIGIBLE_SECONDS = 0.001
 class Priority(Enum):
     SEARCH = auto()
     LONG_QUERY = auto()
-    """A step that cannot be interrupted for long, so such steps leave one worker free."""
+    """It occupies a worker for a long time, so these tasks always leave one worker free."""
     BULK = auto()
 
 
@@ -37,7 +38,7 @@ def usable_cores() -> int:
 
 
 class _Usage:
-    """The workers' seconds that each tenant has had of late."""
+    """The worker time that each tenant has used, with exponential decay."""
 
     def __init__(self) -> None:
         self._seconds: dict[str, float] = {}
@@ -100,7 +101,7 @@ class Workers:
     def start(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], priority: Priority
     ) -> Callable[[], list[Outcome]]:
-        """Returns what waits for the outcomes. Items still waiting when time is up are dropped."""
+        """Return a function that waits for the outcomes. No item starts after the deadline."""
         budget = allowance()
 
         def run(item: Item, future: Future[Outcome]) -> None:
@@ -137,7 +138,7 @@ class Workers:
                 if self._closing:
                     self._changed.notify_all()
                 if queue is self._bulk:
-                    self._bulk_due = min(self._bulk_due, start + _BULK_PERIOD_STEPS * seconds)
+                    self._bulk_due = min(self._bulk_due, start + _BULK_MAX_WAIT_TASKS * seconds)
 
     def _next(self) -> tuple[_FairQueue, str, Task] | None:
         with self._changed:
@@ -145,7 +146,7 @@ class Workers:
                 now = time.monotonic()
                 # Bulk work is held back between a search's stages too, to leave it the cores.
                 if self._bulk and (now >= self._bulk_due or not (self._urgent or searches.count)):
-                    self._bulk_due = now + _BULK_PATIENCE_SECONDS
+                    self._bulk_due = now + _BULK_MAX_WAIT_SECONDS
                     return self._bulk.take()
                 has_room = self._long and self._long.running < max(self.count - 1, 1)
                 if has_room and self._long.least_usage <= self._urgent.least_usage:
