@@ -16,7 +16,7 @@ from twinrank.cli.options import (
     SplitOption,
 )
 from twinrank.cli.output import print_json, print_table, progress_bar, say, write_html
-from twinrank.domain.evaluation import NDCG, Comparison, Evaluation, EvaluationRequest
+from twinrank.domain.evaluation import NDCG, Comparison, Evaluation, EvaluationRequest, Run
 
 _MISSES_SHOWN = 10
 _CHANGES_SHOWN = 5
@@ -79,7 +79,7 @@ def print_comparison(comparison: Comparison, limit: int | None) -> None:
 
 
 def _print(evaluation: Evaluation) -> None:
-    def with_interval(run: str, metric: str) -> str:
+    def with_interval(run: Run, metric: str) -> str:
         low, high = evaluation.intervals[run][metric]
         return f"{runs[run][metric]:.3f} ({low:.2f}-{high:.2f})"
 
