@@ -62,6 +62,7 @@ kind: Deployment
 metadata:
   name: twinrank-worker
 spec:
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: twinrank-worker}
   template:
