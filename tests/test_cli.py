@@ -188,3 +188,9 @@ def test_the_command_line_loads_no_engine():
         "print([m for m in ('numpy', 'tantivy', 'fastapi', 'sqlalchemy') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_command_in_the_wrong_folder_makes_no_second_store(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("TWINRANK_DATA_DIR", str(tmp_path / "data"))
+    assert "there is no data dir" in cli("collections", "list", status=1).err
+    assert not (tmp_path / "data").exists()

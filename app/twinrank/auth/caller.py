@@ -50,7 +50,7 @@ class Caller:
     def require(self, action: Action, collection: str | None = None) -> None:
         if not self.may(action):
             roles = " or ".join(role for role, actions in _ACTIONS.items() if action in actions)
-            raise Forbidden(f"a {self.grant.role} key may not {action.value}; use a {roles} key")
+            raise Forbidden(f"a {self.grant.role} key may not {action.value}; that needs {roles}")
         if collection is not None and not self.reaches(collection):
             raise Forbidden(f"this key does not reach the collection {collection!r}")
 

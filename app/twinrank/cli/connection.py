@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from twinrank.cli.output import notify
 from twinrank.client import Client
-from twinrank.domain.errors import Unauthenticated, Unavailable
+from twinrank.domain.errors import NotFound, Unauthenticated, Unavailable
 from twinrank.jobs.periodic import Periodic
 from twinrank.logs import start_logging
 from twinrank.settings import Settings
@@ -21,13 +21,18 @@ class _InProcessClient(Client):
 
 
 @contextmanager
-def connect() -> Iterator[Client]:
+def connect(*, may_create: bool = False) -> Iterator[Client]:
     """Use `TWINRANK_URL` or the server on this data dir, or else start one in this process."""
     settings = Settings()
     if url := settings.url or _local_url(settings):
         with Client(url, _key(settings)) as client:
             yield client
         return
+    if not (may_create or settings.database_url or settings.data_dir.exists()):
+        raise NotFound(
+            f"there is no data dir at {settings.data_dir.absolute()}; run this in the server's "
+            "folder, or set TWINRANK_DATA_DIR or TWINRANK_URL"
+        )
     from twinrank.api.server import Server
 
     start_logging(settings)

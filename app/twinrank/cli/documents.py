@@ -78,7 +78,7 @@ def restrict(
         if added := [each for each in allow or () if each not in (narrowed.allow or ())]:
             raise InvalidRequest(
                 f"--allow {', '.join(added)} would widen the rule {_rule(document)}, so nothing "
-                "was changed; to widen it, change the document's file or PATCH the document"
+                "was changed; to widen it, PATCH it, or load its file with --reset-access"
             )
         # A patch replaces each list that it holds, so the lists that were not given stay out.
         changed = Access.checked(**narrowed.model_dump(include=set(given)))
@@ -97,7 +97,8 @@ def delete(
             title = client.document(collection, id).title or "untitled"
             confirm(f"Delete {id} ({title}) from {collection}?")
         client.delete_document(collection, id)
-    print_result({"deleted": id}, f"Deleted {id} from {collection}.", as_json)
+    told = f"Deleted {id} from {collection}. If a file still holds it, a load will bring it back."
+    print_result({"deleted": id}, told, as_json)
 
 
 def export(

@@ -79,7 +79,7 @@ def ingest(
     pruned: list[PruneResult] = []
     source_messages: list[str] = []
     notes: list[Note] = []
-    with connect() as client:
+    with connect(may_create=True) as client:
         try:
             stored, exists = {each.name: each for each in client.sources(collection)}, True
         except NotFound:

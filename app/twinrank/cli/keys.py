@@ -46,7 +46,7 @@ def create(
         expires_at=datetime.now(UTC) + timedelta(days=days) if days else None,
         rate_limit=rate_limit,
     )
-    with connect() as client:
+    with connect(may_create=True) as client:
         key = client.create_key(request)
     if as_json:
         print_json(key)

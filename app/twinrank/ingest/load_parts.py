@@ -129,7 +129,8 @@ class LoadPart:
         rule = statement.next_rule(current, earlier)
         has_changed = earlier is None or earlier.rule != statement.rule
         if stored is None or (has_changed and statement.stated_rule is not None):
-            self._set_inherited_rule(key, rule, "it keeps the rule that it had before this load")
+            cause = "it keeps earlier restrictions that this load lacks, until --reset-access"
+            self._set_inherited_rule(key, rule, cause)
         else:
             self._written[key] = self._written[key].model_copy(update={"access": rule})
 

@@ -65,7 +65,7 @@ def _on_misses(evaluation: Evaluation) -> Iterator[str]:
         if count := evaluation.outcomes.get(outcome):
             yield f"{count} {'answer was' if count == 1 else 'answers were'} {cure}."
     if broken := [each.id for each in evaluation.questions if each.broken_label]:
-        yield f"{len(broken)} labels no longer fit the collection; mend them, from {broken[0]} on."
+        yield f"Labels that do not fit the collection: {len(broken)}. The first is {broken[0]}."
 
 
 def _on_abstention(evaluation: Evaluation) -> Iterator[str]:

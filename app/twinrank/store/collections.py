@@ -82,7 +82,7 @@ def _record(row: sa.Row[Any]) -> CollectionRecord:
 
 def _missing(name: str) -> NotFound:
     return NotFound(
-        f"there is no collection {name!r}; create it with PUT /v1/collections/{name}",
+        f"there is no collection {name!r}; check the name, or PUT /v1/collections/{name}",
         code="collection_not_found",
     )
 
