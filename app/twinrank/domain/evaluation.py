@@ -85,6 +85,8 @@ class QuestionResult(Reply):
     """The place of the first right passage in each run."""
     ndcg: float | None
     """nDCG@10 of the final order; `null` if nothing should answer."""
+    has_right_article: bool = False
+    """Whether a passage of a relevant document is among the five results."""
     answerable: bool
     confidence: float
     broken_label: str | None

@@ -13,6 +13,7 @@ from twinrank.domain.shapes import Label, Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
 Stage = Literal["sparse", "dense", "rerank", "index"]
+Reason = Literal["small_talk", "wants_human", "unknown_code", "not_covered"]
 PassageId = Annotated[str, StringConstraints(max_length=128)]
 
 
@@ -121,6 +122,7 @@ class Context(Reply):
 class Answer(Reply):
     query: str
     answerable: bool
+    reason: Reason | None = omitted_if_none()
     confidence: float
 
 
@@ -148,6 +150,8 @@ class SearchReply(Reply):
     results: list[Result]
     answerable: bool
     """False when the results probably do not answer the question: the bot should escalate."""
+    reason: Reason | None = omitted_if_none()
+    """Why it is not answerable."""
     confidence: float
     """The highest `score` among the results."""
     answers: list[Answer] | None = omitted_if_none()

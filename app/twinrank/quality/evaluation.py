@@ -109,6 +109,7 @@ def _observe(trial: Trial) -> _Observation:
     if failed := context.degradation.stages:
         raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
     best = confidence(score(context, final))
+    leaders = context.fetch(final["row"][:DEFAULT_LIMIT].tolist())
     ranks = {run: trial.first_right(order) for run, order in orders.items()}
     result = QuestionResult(
         id=question.id,
@@ -116,6 +117,7 @@ def _observe(trial: Trial) -> _Observation:
         outcome=trial.unreachable or ranking_outcome(final, ranks["reranked"], DEFAULT_LIMIT),
         ranks=ranks,
         ndcg=None,
+        has_right_article=any(each.document_id in question.grades for each in leaders),
         answerable=best >= settings.abstention.threshold,
         confidence=best,
         broken_label=trial.broken_label,

@@ -37,6 +37,7 @@ def reply(
     return SearchReply(
         results=[_result(hit, request) for hit in hits],
         answerable=any(answer.answerable for answer in answers),
+        reason=None if any(answer.answerable for answer in answers) else answers[0].reason,
         confidence=max(answer.confidence for answer in answers),
         answers=answers if request.queries else None,
         context=prompt_text,
@@ -55,7 +56,12 @@ def _answer(context: SearchContext, text: str, ranked: RankedList, hits: list[Hi
     leading, returned = ranked.head(context.choices), {hit.row for hit in hits}
     best = confidence(leading.where([row in returned for row in leading["row"].tolist()]))
     answerable = bool(hits) and best >= context.settings.abstention.threshold
-    return Answer(query=text, answerable=answerable, confidence=best)
+    return Answer(
+        query=text,
+        answerable=answerable,
+        reason=None if answerable else "not_covered",
+        confidence=best,
+    )
 
 
 def _result(hit: Hit, request: SearchRequest) -> Result:
