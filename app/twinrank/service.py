@@ -57,7 +57,7 @@ def open_models(settings: Settings) -> Models:
         "embedder": settings.remote_embedder,
         "reranker": settings.remote_reranker,
     }
-    return Models(cache, settings.threads or usable_cores(), remote)
+    return Models(cache, settings.threads or usable_cores(), remote, settings.multilingual_model)
 
 
 class Service:
@@ -142,14 +142,13 @@ class Service:
         """Load every model and index that a search may need, and report ready from then on."""
         records = self.collections.records()
         if not records:
-            self.models.embedder(self.settings.embedding_model)
+            self.models.prepare_aligned(self.models.embedder(self.settings.embedding_model))
         self._load_embedders()
         for record in records:
             # One that fails is tried again, and must not keep the others from serving.
             with suppress(Unavailable):
                 self.engine.catch_up(record)
-        for profile in self.profiles.every():
-            self.searcher.reranker(profile.settings)
+        self._load_rerankers(self.profiles.every())
         dictionary(ENGLISH)
         self._ready = True
 
@@ -173,13 +172,19 @@ class Service:
         with self.database.read() as connection:
             wanted = generations.wanted_soon(connection)
         for generation in wanted:
-            self.models.embedder(generation.name, generation.revision)
+            embedder = self.models.embedder(generation.name, generation.revision)
+            self.models.prepare_aligned(embedder)
+
+    def _load_rerankers(self, profiles: list[Profile]) -> None:
+        for profile in profiles:
+            reranker = self.searcher.reranker(profile.settings)
+            if reranker and not reranker.card.multilingual:
+                self.models.prepare_optional_reranker(profile.settings.rerank.multilingual_model)
 
     def _accept(self, profiles: list[Profile]) -> None:
         """Raise unless these profiles can serve."""
         self._require_profiles_in_use(profiles)
-        for profile in profiles:
-            self.searcher.reranker(profile.settings)
+        self._load_rerankers(profiles)
         self.trail.record_profiles(profiles)
 
     def _require_profiles_in_use(self, profiles: list[Profile]) -> None:

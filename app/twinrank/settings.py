@@ -73,7 +73,7 @@ class Settings(BaseSettings):
     search_trail_days: int = Field(default=30, ge=1, le=36_500)
 
     embedding_model: str = "ibm-granite/granite-embedding-small-english-r2"
-    multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    multilingual_model: str = "ibm-granite/granite-embedding-97m-multilingual-r2"
     runtime: Literal["openvino", "sentence-transformers"] = "openvino"
     threads: int | None = Field(default=None, ge=1)
     remote_embedder: RemoteModel | None = None

@@ -44,6 +44,8 @@ class FusionSettings(Strict):
 class RerankSettings(Strict):
     enabled: bool = True
     model: Label = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    multilingual_model: Label = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+    """It reranks when `model` does not know the language of the question or of a passage."""
     depth: int = Field(default=20, ge=1, le=200)
     """Fused passages that the reranker reads."""
     weight: float = Field(default=0.5, ge=0, le=1)

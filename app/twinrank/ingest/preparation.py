@@ -1,5 +1,6 @@
 """Chunks and embeds documents with the model and settings of one generation."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
@@ -46,16 +47,18 @@ class Preparer:
     ) -> Iterator[dict[bytes, bytes]]:
         """The vectors that are not known yet, by text hash, a few at a time."""
         generation = self._generation
-        missing = {
-            text_hash: text
-            for each in batch
-            if not all(map(known.__contains__, each.hashes))
-            for text_hash, text in zip(each.hashes, _texts(each), strict=True)
-            if text_hash not in known
-        }
-        for some in slices(list(missing), at_once):
-            embedder = self._models.embedder(generation.name, generation.revision)
-            matrix = embedder.embed_passages([missing[text_hash] for text_hash in some])
-            if matrix.shape[1] != generation.dimension or not np.isfinite(matrix).all():
-                raise Unavailable(f"{generation.name} gave unusable vectors", code="model_failed")
-            yield dict(zip(some, map(np.ndarray.tobytes, matrix.astype("<f4")), strict=True))
+        missing: dict[str, dict[bytes, str]] = defaultdict(dict)
+        for each in batch:
+            if not all(map(known.__contains__, each.hashes)):
+                texts = zip(each.hashes, _texts(each), strict=True)
+                missing[each.language].update(pair for pair in texts if pair[0] not in known)
+        for language, texts_by_hash in missing.items():
+            for some in slices(list(texts_by_hash), at_once):
+                main = self._models.embedder(generation.name, generation.revision)
+                embedder = self._models.embedder_for(language, main)
+                matrix = embedder.embed_passages([texts_by_hash[text_hash] for text_hash in some])
+                if matrix.shape[1] != generation.dimension or not np.isfinite(matrix).all():
+                    raise Unavailable(
+                        f"{generation.name} gave unusable vectors", code="model_failed"
+                    )
+                yield dict(zip(some, map(np.ndarray.tobytes, matrix.astype("<f4")), strict=True))

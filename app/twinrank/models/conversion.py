@@ -36,7 +36,12 @@ class _Traceable(torch.nn.Module):
 
 def convert_embedder(model: Any, card: ModelCard, texts: Sequence[str], folder: Path) -> None:
     streamline_embedder(model)
-    network = _convert(_Traceable(model, card.inputs, "sentence_embedding"), card, texts, folder)
+    network, dataset = _trace(
+        _Traceable(model, card.inputs, "sentence_embedding"), card, texts, folder
+    )
+    # The samples are English, so the ranges found on them would not hold for other languages.
+    if not card.multilingual:
+        _save(_calibrated(network.clone(), dataset), folder / INT8_FILE)
     _save(nncf.compress_weights(network), folder / INT8_WEIGHTS_FILE)
 
 
@@ -44,11 +49,8 @@ def convert_reranker(
     model: Any, card: ModelCard, pairs: Sequence[tuple[str, str]], folder: Path
 ) -> None:
     streamline_reranker(model)
-    _convert(
-        _Traceable(model, card.inputs, "scores"),
-        card,
-        pairs,
-        folder,
+    quantized = _calibrated(
+        *_trace(_Traceable(model, card.inputs, "scores"), card, pairs, folder),
         # By default a range ends at the mean of the samples' extremes. The classifier sees one
         # token per sample, so that clips its input, and with it the lowest logits.
         activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
@@ -56,12 +58,13 @@ def convert_reranker(
         # The files may be run on any CPU, so the weights always have 7 bits.
         overflow_fix=OverflowFix.ENABLE,
     )
+    _save(quantized, folder / INT8_FILE)
 
 
-def _convert(
-    module: _Traceable, card: ModelCard, samples: Sequence[Any], folder: Path, **options: Any
-) -> Any:
-    """Save the int8 network, calibrated on `samples`, and return the float one."""
+def _trace(
+    module: _Traceable, card: ModelCard, samples: Sequence[Any], folder: Path
+) -> tuple[Any, list[Any]]:
+    """The float network, and the samples as its inputs."""
     encodings = load_tokenizer(folder, card.max_tokens).encode_batch(list(samples))
     # The trace must see padding, or it would leave the mask out.
     shortest = min(encodings, key=len)
@@ -71,17 +74,19 @@ def _convert(
         example_input=tuple(map(torch.tensor, example)),
         input=[openvino.PartialShape([1, -1])] * len(card.inputs),
     )
-    quantized = nncf.quantize(
-        network.clone(),
-        nncf.Dataset([input_arrays(each, card.inputs, len(each)) for each in encodings]),
+    return network, [input_arrays(each, card.inputs, len(each)) for each in encodings]
+
+
+def _calibrated(network: Any, inputs: list[Any], **options: Any) -> Any:
+    return nncf.quantize(
+        network,
+        nncf.Dataset(inputs),
         model_type=nncf.ModelType.TRANSFORMER,
-        subset_size=len(encodings),
+        subset_size=len(inputs),
         advanced_parameters=AdvancedQuantizationParameters(
             smooth_quant_alphas=AdvancedSmoothQuantParameters(matmul=_SMOOTHING), **options
         ),
     )
-    _save(quantized, folder / INT8_FILE)
-    return network
 
 
 def _save(network: Any, path: Path) -> None:

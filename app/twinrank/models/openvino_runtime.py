@@ -1,7 +1,7 @@
 """The default runtime: the embedder and the reranker as int8 OpenVINO networks."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -33,21 +33,23 @@ _DYNAMIC_INT8 = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_
 
 
 class OpenVinoEmbedder:
-    """Passages use static int8 quantization. Queries use dynamic, which ranks better."""
+    """Queries use dynamic int8, which ranks better. Passages use static, if it was calibrated."""
 
     def __init__(self, folder: Path, card: ModelCard, workers: Workers) -> None:
         self.card = card
         self._tokenizer = load_tokenizer(folder, card.max_tokens)
         self._query_tokenizer = load_tokenizer(folder, min(_QUERY_TOKENS, card.max_tokens))
-        self._queries = Network(
-            folder / INT8_WEIGHTS_FILE, card, workers, _QUERY_LENGTHS, **_DYNAMIC_INT8
-        )
-        self._load_int8 = partial(Network, folder / INT8_FILE, card, workers)
+        # A multilingual model's vocabulary would make each fixed length several times as large.
+        lengths = () if card.multilingual else _QUERY_LENGTHS
+        self._queries = Network(folder / INT8_WEIGHTS_FILE, card, workers, lengths, **_DYNAMIC_INT8)
+        self._int8_file, self._workers = folder / INT8_FILE, workers
 
     @cached_property
     def _passages(self) -> Network:
         """Loaded on the first write, which a replica may never see."""
-        return self._load_int8()
+        if not self._int8_file.exists():
+            return self._queries
+        return Network(self._int8_file, self.card, self._workers)
 
     def start_queries(self, texts: Sequence[str]) -> Pending:
         encodings = (self._query_tokenizer.encode(self.card.query_prompt + text) for text in texts)

@@ -1,12 +1,16 @@
 """Loads each model once, for all collections to share."""
 
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from twinrank.models.base import Embedder, Kind, Reranker, load_tokenizer
+from twinrank.domain.errors import Unavailable
+from twinrank.fitted import FITTED
+from twinrank.models.aligned import AlignedEmbedder
+from twinrank.models.base import Embedder, Kind, ModelCard, Reranker, load_tokenizer
 from twinrank.models.cache import ModelCache, Prepared
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
 from twinrank.models.remote import RemoteEmbedder, RemoteReranker
@@ -15,11 +19,18 @@ from twinrank.settings import RemoteModel
 
 Loaded = TypeVar("Loaded")
 
+log = logging.getLogger(__name__)
+
 
 class Models:
     def __init__(
-        self, cache: ModelCache, threads: int, remote: Mapping[Kind, RemoteModel | None]
+        self,
+        cache: ModelCache,
+        threads: int,
+        remote: Mapping[Kind, RemoteModel | None],
+        multilingual: str,
     ) -> None:
+        self._multilingual = multilingual
         self._remote = remote
         self._cache = cache
         self._workers = Workers(threads)
@@ -54,6 +65,25 @@ class Models:
 
         return self._once(("model", folder), load)
 
+    def embedder_for(self, language: str, main: Embedder) -> Embedder:
+        """`main`, or for a language that it does not know, one whose vectors compare with its."""
+        if main.card.knows(language) or not (source := self._aligned_with(main.card)):
+            return main
+        aligned = self._optional(source, lambda: AlignedEmbedder(self.embedder(*source)))
+        return aligned or main
+
+    def optional_reranker(self, name: str) -> Reranker | None:
+        return self._optional((name,), lambda: self.reranker(name))
+
+    # These two download and convert. The model is loaded only when some text first needs it.
+
+    def prepare_aligned(self, main: Embedder) -> None:
+        if source := self._aligned_with(main.card):
+            self._optional((*source, "files"), lambda: self._prepared("embedder", *source))
+
+    def prepare_optional_reranker(self, name: str) -> None:
+        self._optional((name, "files"), lambda: self._prepared("reranker", name, None))
+
     def tokenizer(self, name: str, revision: str) -> Tokenizer:
         """An embedder's tokenizer, without truncation, for measuring text."""
         folder, _ = self._prepared("embedder", name, revision)
@@ -61,6 +91,23 @@ class Models:
 
     def close(self) -> None:
         self._workers.close()
+
+    def _aligned_with(self, card: ModelCard) -> tuple[str, str] | None:
+        name, _, revision = FITTED.alignment.source.partition("@")
+        is_target = f"{card.name}@{card.revision}" == FITTED.alignment.target
+        return (name, revision) if is_target and name == self._multilingual else None
+
+    def _optional(self, key: tuple[str, ...], load: Callable[[], Loaded]) -> Loaded | None:
+        """A host with no network may lack these models, and must still serve English."""
+
+        def attempt() -> Loaded | None:
+            try:
+                return load()
+            except (Unavailable, OSError) as error:
+                log.warning("Until a restart, other languages are served without it: %s", error)
+                return None
+
+        return self._once(("optional", *key), attempt)
 
     def _prepared(self, kind: Kind, name: str, revision: str | None) -> Prepared:
         remote = self._remote[kind]

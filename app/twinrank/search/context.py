@@ -9,14 +9,14 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tokenizers import Tokenizer
-
 from twinrank.domain.passages import StoredPassage
 from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.domain.search import SearchRequest
 from twinrank.engine.protocol import View
 from twinrank.models.base import Embedder, Pending, Reranker
+from twinrank.models.registry import Models
 from twinrank.search.degradation import Degradation
+from twinrank.search.questions import Question
 
 DEFAULT_LIMIT: int = SearchRequest.model_fields["limit"].default
 
@@ -61,10 +61,9 @@ class SearchContext:
     request: SearchRequest
     profile: ProfileVersion
     settings: RankingSettings
-    texts: list[str]
-    """The request's queries, the first one completed from its history."""
+    questions: list[Question]
     embedding: Embedding | None
-    """Of those texts. It is the slowest step of retrieval, so it starts before all else."""
+    """Of those questions. It is the slowest step of retrieval, so it starts before all else."""
 
     view: View
     """All that this search may read."""
@@ -74,14 +73,15 @@ class SearchContext:
 
     embedder: Embedder
     reranker: Reranker | None
-    tokenizer: Callable[[], Tokenizer]
+    models: Models
+    """For those that only some searches need."""
     pool: Executor
     timer: Timer
     degradation: Degradation
 
     # Tuning ranks the same candidates under many settings, and must not repeat this work.
     passages: dict[int, StoredPassage] = field(default_factory=dict)
-    logits: dict[tuple[str, int], float] = field(default_factory=dict)
+    logits: dict[tuple[str, str, int], float] = field(default_factory=dict)
 
     @property
     def choices(self) -> int:

@@ -23,8 +23,8 @@ def fuse(candidates: RankedList, settings: FusionSettings) -> RankedList:
 
 
 def boosted_order(candidates: RankedList, scores: Scores) -> Indices:
-    """Best first, after a few passages with rare identifiers of the query have had their boost."""
-    boosts = candidates["identifier_boost"]
+    """Best first, after the few best of the passages that have a boost have been given it."""
+    boosts = candidates["identifier_boost"] + candidates["new_subject_boost"]
     if boosts.any():
         scores = (scores - scores.min()) / (np.ptp(scores) or 1)
         holders = candidates.order_by(np.where(boosts > 0, scores + boosts, -np.inf))

@@ -15,6 +15,8 @@ _EMPTY_SUBJECT = re.compile(
     re.I,
 )
 _PRONOUNS = frozenset("it its they them their this that these those one ones".split())
+_PREPOSITIONS = frozenset("at by for from in on through using via with".split())
+_VERBS = frozenset("am are can could did do does is should was were will would".split())
 _ANTECEDENT_WORDS = 3
 _BARE_WORDS = 1
 _TURNS_BACK = 3
@@ -45,7 +47,7 @@ def standalone(query: str, history: Sequence[str]) -> str:
         if not is_follow_up(turn):
             break
         turn = earlier
-        carried += _subject_of(earlier)
+        carried += subject_of(_without_replaced_phrase(earlier, query))
     said = set(words(query))
     new = [word for word in dict.fromkeys(carried) if not said.issuperset(words(word))]
     if identifiers_in(query):
@@ -53,7 +55,24 @@ def standalone(query: str, history: Sequence[str]) -> str:
     return f"{query} ({' '.join(new)})" if new else query
 
 
-def _subject_of(turn: str) -> list[str]:
+def names_new_subject(turn: str) -> bool:
+    """Whether it asks the earlier question again about something else, as "and on iPhone?" does."""
+    written = words(turn)
+    is_fragment = not _PRONOUNS.intersection(written) and not _VERBS.intersection(written)
+    return is_fragment and 0 < len(subject_of(_CONTINUATION.sub("", turn, 1))) <= _ANTECEDENT_WORDS
+
+
+def _without_replaced_phrase(earlier: str, query: str) -> str:
+    """After "and on iPhone?", the earlier "on Android" no longer holds."""
+    opening = words(_CONTINUATION.sub("", query, 1))[:1]
+    if not (names_new_subject(query) and _PREPOSITIONS.intersection(opening)):
+        return earlier
+    phrase = rf"\b{opening[0]}(?: (?!(?:{'|'.join(sorted(_PREPOSITIONS))})\b)[\w.+#'-]+){{1,3}}"
+    return re.sub(phrase, "", earlier[:_TURN_CHARACTERS], flags=re.I)
+
+
+def subject_of(turn: str) -> list[str]:
+    """Its first words that are neither stop words nor pronouns."""
     spaced = (word.strip(".,;:!?()\"'") for word in turn[:_TURN_CHARACTERS].split()[:_TURN_WORDS])
     return [
         word

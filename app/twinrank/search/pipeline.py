@@ -28,7 +28,7 @@ def find_candidates(context: SearchContext) -> list[RankedList]:
     as_typed = start_vector_search(context)
     with context.timer("analysis"):
         synonyms = context.settings.vocabulary.synonyms
-        queries = [understand(text, context.view, synonyms) for text in context.texts]
+        queries = [understand(each, context.view, synonyms) for each in context.questions]
     candidates = retrieve(context, queries, as_typed)
     allowance().check()  # Past its deadline a search is refused here; later, it skips the reranker.
     return candidates

@@ -1,7 +1,7 @@
 """What every stage takes and returns: one query's passages, in order, with columns of scores."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -26,12 +26,14 @@ _UNSET = {
     "sparse_absolute": np.nan,
     "dense_absolute": np.nan,
     "identifier_boost": 0.0,
+    "new_subject_boost": 0.0,
     # Fuse.
     "fused_score": np.nan,
     "fused_rank": np.inf,
     # Rerank. It may find no need to read all of its shortlist.
     "shortlisted": False,
     "logit": np.nan,
+    "logit_absolute": np.nan,
     # Score, which looks at the leading passages alone.
     "coverage": np.nan,  # The share of the query's words that the passage has.
     "score": np.nan,  # The probability that it answers.
@@ -110,6 +112,16 @@ class Hit:
     @property
     def row(self) -> int:
         return int(self.columns["row"])
+
+
+def interleaved(lists: Sequence[RankedList]) -> RankedList:
+    """The lists of a message's several questions as one, for measuring: each takes a turn."""
+    if len(lists) == 1:
+        return lists[0]
+    places = np.concatenate([np.arange(len(each)) for each in lists])
+    table = np.concatenate([each.table for each in lists]).take(places.argsort(kind="stable"))
+    _, first = np.unique(table["row"], return_index=True)
+    return RankedList(lists[0].query, table.take(np.sort(first)))
 
 
 def within_cap(documents: Iterable[Hashable], per_document: int | None) -> list[bool]:

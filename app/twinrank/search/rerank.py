@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from twinrank.fitted import FITTED
 from twinrank.models.base import Reranker
 from twinrank.search.context import SearchContext
 from twinrank.search.fuse import boosted_order, weighted_sum
@@ -16,10 +17,12 @@ _GOOD_LOGIT, _LOGIT_MARGIN = 5, 2
 
 def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> RankedList:
     settings, per_document = context.settings.rerank, context.request.per_document
-    places = math.ceil(context.choices / len(context.texts)) * (2 if per_document else 1)
+    places = math.ceil(context.choices / len(context.questions)) * (2 if per_document else 1)
     # On absolute scales, a retriever that found nothing good has little say.
     retrieval = weighted_sum(fused, context.settings.fusion.alpha, "absolute")
-    prior = (1 - settings.weight) * retrieval + fused["identifier_boost"]
+    prior = (
+        (1 - settings.weight) * retrieval + fused["identifier_boost"] + fused["new_subject_boost"]
+    )
 
     def blended(indices: Indices, logits: Scores) -> Scores:
         scores: Scores = prior[indices] + settings.weight * _rescaled(logits)
@@ -28,6 +31,7 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     order = _interleaved(fused, retrieval, per_document)
     shortlist, rest = np.split(order, [max(settings.depth, places)])
     shortlist = shortlist[np.lexsort((-retrieval[shortlist], -prior[shortlist]))]
+    reranker = _reranker_for(context, fused.take(shortlist), reranker)
     read, unread = np.split(shortlist, [max(places, (settings.depth + 1) // 2)])
     logits = np.full(len(fused), np.nan)
     logits[read] = _logits(context, fused.take(read), reranker)
@@ -42,7 +46,24 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     read = read[fused.take(read).order_by(blended(read, logits[read]))]
     final = np.concatenate([read, unread[~contends], rest])
     shortlisted = np.arange(len(final)) < len(shortlist)
-    return fused.take(final).assign(logit=logits[final], shortlisted=shortlisted)
+    card = reranker.card
+    absolute = (logits[final] - card.unrelated) / (card.related - card.unrelated)
+    return fused.take(final).assign(
+        logit=logits[final], logit_absolute=absolute, shortlisted=shortlisted
+    )
+
+
+def _reranker_for(context: SearchContext, shortlist: RankedList, main: Reranker) -> Reranker:
+    """One that knows the languages of the query and of the passages."""
+    languages = {shortlist.query.language}
+    if not all(map(main.card.knows, context.view.languages)):
+        languages.update(each.language for each in context.fetch(shortlist["row"].tolist()))
+    if all(map(main.card.knows, languages)):
+        return main
+    multilingual = context.models.optional_reranker(context.settings.rerank.multilingual_model)
+    if multilingual is None:
+        context.degradation.stages.add("rerank")
+    return multilingual or main
 
 
 def _interleaved(fused: RankedList, retrieval: Scores, per_document: int | None) -> Indices:
@@ -60,16 +81,20 @@ def _interleaved(fused: RankedList, retrieval: Scores, per_document: int | None)
 
 def _logits(context: SearchContext, some: RankedList, reranker: Reranker) -> Scores:
     """NaN if the reranker does not know the query's language, where it would only add noise."""
-    query, rows, known = some.query, some["row"].tolist(), context.logits
-    unread = [row for row in rows if (query.text, row) not in known]
+    query, known = some.query, context.logits
+    keys = {row: (reranker.card.name, query.text, row) for row in some["row"].tolist()}
+    unread = [row for row, key in keys.items() if key not in known]
     if unread and reranker.card.knows(query.language):
         windows = (best_window(query, passage) for passage in context.fetch(unread))
         logits = logits_of(query.text, windows, reranker).tolist()
-        known.update(((query.text, row), logit) for row, logit in zip(unread, logits, strict=True))
-    return np.array([known.get((query.text, row), np.nan) for row in rows])
+        known.update(zip(map(keys.__getitem__, unread), logits, strict=True))
+    return np.array([known.get(key, np.nan) for key in keys.values()])
 
 
 def _rescaled(logits: Scores) -> Scores:
     """Onto retrieval's scale. A low logit is weak evidence, since paraphrases get low ones too."""
-    scores: Scores = 0.36 * np.logaddexp(0, np.nan_to_num(logits) / 4)
+    fitted = FITTED.ranking
+    scores: Scores = fitted.logit_weight * np.logaddexp(
+        0, np.nan_to_num(logits) / fitted.logit_temperature
+    )
     return scores

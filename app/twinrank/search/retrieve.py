@@ -7,23 +7,24 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.search import Mode
 from twinrank.engine.protocol import HIT, Hits, Keywords, Vector
+from twinrank.fitted import FITTED
 from twinrank.load import allowance
 from twinrank.models.base import Embedder, ModelCard
 from twinrank.search import identifiers
 from twinrank.search.context import Embedding, SearchContext
 from twinrank.search.degradation import Degradation
+from twinrank.search.history import names_new_subject
 from twinrank.search.ranked_list import RankedList, Scores, within_cap
 from twinrank.search.understand import Query
 from twinrank.text.languages import ENGLISH
 
-_MULTILINGUAL_WEIGHT = 0.45
-_FOREIGN_WEIGHT = 0.05
-# BM25 gives a usual answer about this many times the square root of the query's total IDF.
-_USUAL_BM25 = 9
+# An embedder that cannot read the query only breaks ties.
+_UNREADABLE_WEIGHT = 0.05
 _NO_HITS: Hits = np.empty(0, HIT)
 
 
@@ -50,19 +51,35 @@ def retrieve(
 ) -> list[RankedList]:
     """Each query's candidates, in no order yet. If one retriever fails, the other's are used."""
     mode, started = context.request.mode, context.embedding.texts if context.embedding else []
-    rewritten = [query.text for query in queries if query.text not in started]
-    embedding = start_embedding(context.embedder, rewritten, mode, context.degradation)
+    embedders = [_embedder_for(context, query) for query in queries]
+    again = [
+        None
+        if embedder is context.embedder and query.text in started
+        else start_embedding(embedder, [query.text], mode, context.degradation)
+        for query, embedder in zip(queries, embedders, strict=True)
+    ]
     by_keywords = [_keyword_search(context, query) for query in queries]
-    by_vector = _vector_search(context, embedding) | as_typed.result()
+    by_vector = [_vector_search(context, each) if each else as_typed.result() for each in again]
+    as_typed.result()  # It may still note a failure.
     if context.degradation.stages >= ({"sparse", "dense"} if mode == "hybrid" else {mode}):
         allowance().require_time()
         raise Unavailable(
             "retrieval failed; the server's log has the cause", code="retrieval_failed"
         )
     return [
-        _join(context, query, hits, by_vector.get(query.text, _Nearest()))
-        for query, hits in zip(queries, by_keywords, strict=True)
+        _join(
+            context, replace(query, embedder=embedder.card), hits, near.get(query.text, _Nearest())
+        )
+        for query, embedder, hits, near in zip(
+            queries, embedders, by_keywords, by_vector, strict=True
+        )
     ]
+
+
+def _embedder_for(context: SearchContext, query: Query) -> Embedder:
+    if context.request.mode == "sparse" or not query.is_language_certain:
+        return context.embedder
+    return context.models.embedder_for(query.language, context.embedder)
 
 
 def _vector_search(context: SearchContext, embedding: Embedding | None) -> dict[str, _Nearest]:
@@ -122,13 +139,14 @@ def _join(context: SearchContext, query: Query, sparse: Hits | None, dense: _Nea
         return filled
 
     # Each retriever also scores what only the other found. Rank fusion alone has no use for that.
-    settings, card = context.settings, context.embedder.card
+    settings, card = context.settings, query.embedder or context.embedder.card
     uses_scores = settings.rerank.enabled or settings.fusion.method != "rrf"
     is_rescored = uses_scores and len(sparse) and context.request.mode == "hybrid"
     bm25 = scores(sparse, query.keywords if is_rescored else None)
     cosines = scores(dense.hits, dense.vector)
-    usual_bm25 = _USUAL_BM25 * math.sqrt(sum(word.idf for word in query.words) or 1)
+    usual_bm25 = FITTED.ranking.usual_bm25 * math.sqrt(sum(word.idf for word in query.words) or 1)
     query = _with_language(context, query, sparse if len(sparse) else dense.hits)
+    query = replace(query, vector=dense.vector, dense_weight=_dense_weight(card, query))
     return RankedList.of(query, keys).assign(
         sparse_rank=column(sparse, np.arange(1.0, len(sparse) + 1), np.inf),
         dense_rank=column(dense.hits, np.arange(1.0, len(dense.hits) + 1), np.inf),
@@ -137,19 +155,30 @@ def _join(context: SearchContext, query: Query, sparse: Hits | None, dense: _Nea
         sparse_absolute=bm25 / usual_bm25,
         dense_absolute=(cosines - card.unrelated) / (card.related - card.unrelated),
         identifier_boost=sum(column(each, each["score"], 0) for each in boosts),
+        new_subject_boost=_new_subject_boosts(context, query, keys["row"].tolist()),
     )
 
 
+def _new_subject_boosts(context: SearchContext, query: Query, rows: list[int]) -> ArrayLike:
+    """For "and on iPhone?", the passages with "iPhone" outrank those on the earlier subject."""
+    own = [word for word in query.words if not word.is_carried]
+    if len(own) == len(query.words) or not names_new_subject(query.question.typed):
+        return 0
+    held = context.view.matched_terms({term for word in own for term in word.terms}, rows)
+    found = [sum(word.idf for word in own if word.terms & terms) for terms in held]
+    return FITTED.ranking.new_subject_boost * np.array(found) / (sum(w.idf for w in own) or 1)
+
+
 def _with_language(context: SearchContext, query: Query, hits: Hits) -> Query:
-    language = query.language
-    if not query.is_language_certain:
-        best = context.fetch(hits["row"][:1].tolist())
-        language = best[0].language if best else ENGLISH
-    weight = _dense_weight(context.embedder.card, language)
-    return replace(query, language=language, dense_weight=weight)
+    if query.is_language_certain:
+        return query
+    best = context.fetch(hits["row"][:1].tolist())
+    return replace(query, language=best[0].language if best else ENGLISH)
 
 
-def _dense_weight(embedder: ModelCard, language: str) -> float:
-    if not embedder.knows(language):
-        return _FOREIGN_WEIGHT
-    return _MULTILINGUAL_WEIGHT if embedder.multilingual else 1.0
+def _dense_weight(embedder: ModelCard, query: Query) -> float:
+    if not embedder.knows(query.language):
+        return _UNREADABLE_WEIGHT
+    if query.is_cross_language:
+        return 1 / FITTED.ranking.cross_language_sparse_weight
+    return FITTED.ranking.multilingual_dense_weight if embedder.multilingual else 1.0

@@ -2,7 +2,6 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from twinrank.auth.caller import Action, Caller
@@ -20,8 +19,8 @@ from twinrank.profiles.catalog import Profiles
 from twinrank.search import pipeline
 from twinrank.search.context import SearchContext, Timer
 from twinrank.search.degradation import Degradation
-from twinrank.search.history import standalone
 from twinrank.search.long_queries import is_long
+from twinrank.search.questions import questions_of
 from twinrank.search.retrieve import start_embedding
 from twinrank.search.scope import open_view, rows_of
 from twinrank.store.collections import CollectionRecord
@@ -86,27 +85,26 @@ class Searcher:
         profile = self.profile(collection, request.profile)
         allowance().check()
         settings = settings or self.settings(caller, profile, request.overrides)
-        settings = degradation.shed_load(_adjusted(settings, request))
+        questions = questions_of(request)
+        settings = degradation.shed_load(_adjusted(settings, request, len(questions)))
         snapshot = snapshot or self._engine.snapshot(collection)
 
-        model = snapshot.generation.name, snapshot.generation.revision
-        embedder = self._models.embedder(*model)
-        texts = [standalone(request.query, request.history), *request.queries]
-        short = [text for text in texts if not is_long(text)]
+        embedder = self._models.embedder(snapshot.generation.name, snapshot.generation.revision)
+        short = [each.text for each in questions if not is_long(each.text)]
         embedding = start_embedding(embedder, short, request.mode, degradation)
         view, warnings = open_view(snapshot, caller, collection, request)
         return SearchContext(
             request=request,
             profile=ProfileVersion(name=profile.name, version=profile.version),
             settings=settings,
-            texts=texts,
+            questions=questions,
             embedding=embedding,
             view=view,
             excluded=frozenset(view.locate(request.exclude) if request.exclude else ()),
             warnings=warnings,
             embedder=embedder,
             reranker=self.reranker(settings),
-            tokenizer=partial(self._models.tokenizer, *model),
+            models=self._models,
             pool=self._pool,
             timer=timer,
             degradation=degradation,
@@ -122,7 +120,8 @@ class Searcher:
             return profile.settings
         caller.require(Action.REVIEW)
         settings = profile.settings.overridden(overrides)
-        if all(settings.rerank.model != p.settings.rerank.model for p in self._profiles.every()):
+        in_use = {name for each in self._profiles.every() for name in _rerankers(each.settings)}
+        if not in_use.issuperset(_rerankers(settings)):
             caller.require(Action.ADMINISTER)  # It would be downloaded.
         return settings
 
@@ -133,11 +132,14 @@ class Searcher:
         self._pool.shutdown()
 
 
-def _adjusted(settings: RankingSettings, request: SearchRequest) -> RankingSettings:
+def _rerankers(settings: RankingSettings) -> tuple[str, str]:
+    return settings.rerank.model, settings.rerank.multilingual_model
+
+
+def _adjusted(settings: RankingSettings, request: SearchRequest, questions: int) -> RankingSettings:
     rerank: dict[str, Any] = {} if request.rerank is None else {"enabled": request.rerank}
-    if request.queries:
-        queries = 1 + len(request.queries)
-        rerank["depth"] = math.ceil(settings.rerank.depth * _SHARED_DEPTH / queries)
+    if questions > 1:
+        rerank["depth"] = math.ceil(settings.rerank.depth * _SHARED_DEPTH / questions)
     if not rerank:
         return settings
     return settings.model_copy(update={"rerank": settings.rerank.model_copy(update=rerank)})

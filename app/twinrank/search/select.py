@@ -17,19 +17,22 @@ _AGREEMENT_WEIGHT = 0.3
 def select(context: SearchContext, lists: Sequence[RankedList]) -> tuple[list[Hit], Context | None]:
     """The hits and, under a token budget, the text for a prompt."""
     request = context.request
-    by_query = [_leading_hits(context, number, ranked) for number, ranked in enumerate(lists)]
+    by_query = [_leading_hits(context, ranked) for ranked in lists]
     hits = _merge(by_query, context.choices, request.per_document)
     hits = [hit for hit in hits if hit.score >= (request.min_score or 0)]
     if request.max_tokens is None:
         return hits, None
-    return budget.fit(hits, request.limit, request.max_tokens, context.tokenizer())
+    tokenizer = context.models.tokenizer(context.embedder.card.name, context.embedder.card.revision)
+    return budget.fit(hits, request.limit, request.max_tokens, tokenizer)
 
 
-def _leading_hits(context: SearchContext, number: int, ranked: RankedList) -> list[Hit]:
+def _leading_hits(context: SearchContext, ranked: RankedList) -> list[Hit]:
     leading = ranked.head(context.choices)
     passages = context.fetch(leading["row"].tolist())
     return [
-        Hit(ranked.query, columns, passage, float(columns["score"]), (number,))
+        Hit(
+            ranked.query, columns, passage, float(columns["score"]), (ranked.query.question.number,)
+        )
         for columns, passage in zip(leading.table, passages, strict=True)
     ]
 
@@ -60,4 +63,5 @@ def _combined(hits: list[Hit]) -> Hit:
     """One passage, as the query that scores it highest sees it. The others raise its score."""
     best, *others = sorted(hits, key=lambda hit: -hit.score)
     doubt = (1 - best.score) * prod(1 - _AGREEMENT_WEIGHT * hit.score for hit in others)
-    return replace(best, score=1 - doubt, queries=tuple(n for hit in hits for n in hit.queries))
+    numbers = dict.fromkeys(number for hit in hits for number in hit.queries)
+    return replace(best, score=1 - doubt, queries=tuple(numbers))

@@ -6,12 +6,15 @@ from itertools import pairwise
 
 import regex
 
-from twinrank.engine.protocol import Keywords, View
+from twinrank.engine.protocol import Keywords, Vector, View
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
+from twinrank.models.base import ModelCard
 from twinrank.search.identifiers import Mention, find_mentions
+from twinrank.search.language import by_stop_words, detected
 from twinrank.search.long_queries import key_sentences
-from twinrank.search.spelling import corrections_of, is_suspect
+from twinrank.search.questions import Question
+from twinrank.search.spelling import corrections_of, dictionary, is_suspect
 from twinrank.text.analysis import term, terms, words
 from twinrank.text.languages import ENGLISH
 
@@ -31,11 +34,14 @@ class Word:
     """Its entries in the index: one for each language in the view, and its synonyms'."""
     idf: float
     in_view: bool
-    """Whether some passage in the view has it, when it is read in the query's language."""
+    """Whether some passage in the view has it."""
+    is_carried: bool = False
+    """Whether it comes from an earlier turn."""
 
 
 @dataclass(frozen=True)
 class Query:
+    question: Question
     text: str
     """What the models read: spelling corrected, synonyms added, and a long text shortened."""
     words: list[Word]
@@ -46,24 +52,37 @@ class Query:
     language: str
     is_language_certain: bool
     """If not, retrieval settles it by the language of the best hit."""
+    is_cross_language: bool
+    """Whether no passage in the view is in its language."""
     passages_in_view: int
+    # Retrieval fills in the rest.
+    embedder: ModelCard | None = None
+    vector: Vector | None = None
     dense_weight: float = 1.0
-    """Retrieval lowers it where the embedder is weak in the query's language."""
+    """The dense side's weight in fusion, relative to the sparse side's."""
 
 
-def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
+def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
     allowance().check()
-    language, is_certain = _language_of(typed, view)
+    typed, languages = question.text, view.languages or [ENGLISH]
+    language, is_certain = by_stop_words(typed, languages)
     analysed = _content_words(typed, language, view)
+    if other := detected(typed, _known_share(typed, analysed, language), languages):
+        language, is_certain = other, True
+        analysed = _content_words(typed, language, view)
+    is_cross_language = language not in languages
     text = key_sentences(typed, lambda word: analysed[word].idf if word in analysed else 0)
 
-    suspects = _suspects(text, analysed, language, synonyms)[:_MOST_CORRECTIONS]
-    if corrections := corrections_of(suspects, language, view):
+    suspects = [] if is_cross_language else _suspects(text, analysed, language, synonyms)
+    if corrections := corrections_of(suspects[:_MOST_CORRECTIONS], language, view):
         text = _PLAIN_WORD.sub(lambda run: corrections.get(run[0].casefold(), run[0]), text)
         corrected = " ".join(corrections.get(word, word) for word in analysed)
         analysed = _content_words(corrected, language, view)
 
     found = list(analysed.values())
+    if question.typed != typed:
+        own = {corrections.get(word, word) for word in words(question.typed)}
+        found = [replace(word, is_carried=word.text not in own) for word in found]
     for used, others in _synonyms_in(text, synonyms, language)[:_MOST_SYNONYM_GROUPS]:
         text += f" ({', '.join(others)})"
         added = [word.terms for word in _content_words(" ".join(others), language, view).values()]
@@ -72,18 +91,18 @@ def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
     keywords = Keywords(sorted({t for word in rarest for t in word.terms}), _pairs(text, language))
     mentions = find_mentions(typed, view)
-    return Query(text, rarest, keywords, mentions, corrections, language, is_certain, view.size)
+    return Query(
+        question, text, rarest, keywords, mentions, corrections,
+        language, is_certain, is_cross_language, view.size,
+    )  # fmt: skip
 
 
-def _language_of(text: str, view: View) -> tuple[str, bool]:
-    """The language in the view whose stop words the text has most of, and whether no other ties."""
-    written = set(words(text))
-    counts = {
-        language: sum(is_stop_word(word, language) for word in written)
-        for language in view.languages or [ENGLISH]
-    }
-    best = max(counts, key=counts.__getitem__)
-    return best, list(counts.values()).count(counts[best]) == 1
+def _known_share(text: str, analysed: dict[str, Word], language: str) -> float:
+    """The share of its words that are stop words, or are in the view or the dictionary."""
+    written = [word for word in set(words(text)) if word.isalpha()]
+    unknown = [word for word in written if word in analysed and not analysed[word].in_view]
+    real_words = (unknown and dictionary(language)) or ()
+    return 1 - sum(word not in real_words for word in unknown) / (len(written) or 1)
 
 
 def _content_words(text: str, language: str, view: View) -> dict[str, Word]:
@@ -97,7 +116,7 @@ def _content_words(text: str, language: str, view: View) -> dict[str, Word]:
             word,
             frozenset(own.values()),
             max(stats[stem].idf for stem in own.values()),
-            stats[own[language]].in_view,
+            any(stats[stem].in_view for stem in own.values()),
         )
         for word, own in stems.items()
     }

@@ -1,4 +1,4 @@
-"""Which language a document is written in."""
+"""Which language a text is written in."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,11 +29,17 @@ def language_of(document: Document, of_collection: str) -> str:
     if declared := declared_language(document):
         return declared
     sample = plain_text(f"{document.title} {document.text[:_SAMPLE_CHARACTERS]}")
-    detected, certainty = _identifier().classify(sample)
+    detected, certainty = detect(sample)
     expected = primary_tag(of_collection)
     if expected == MULTI:
-        return str(detected) if certainty >= _LIKELY else ENGLISH
-    return str(detected) if certainty >= _CERTAIN and expected in KNOWN else expected
+        return detected if certainty >= _LIKELY else ENGLISH
+    return detected if certainty >= _CERTAIN and expected in KNOWN else expected
+
+
+def detect(text: str) -> tuple[str, float]:
+    """The likeliest language, and its probability."""
+    language, probability = _identifier().classify(text)
+    return str(language), float(probability)
 
 
 @cache
