@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from twinrank.api.guards import CollectionName, TheCaller, TheService, needs
 from twinrank.auth.caller import Action
 from twinrank.domain.audit import AuditRequest
-from twinrank.domain.evaluation import EvaluationRequest
+from twinrank.domain.evaluation import EvaluationRequest, TuningRequest
 from twinrank.domain.jobs import Job
 from twinrank.quality.audit.job import AUDIT, AuditParams
 from twinrank.quality.jobs import EVALUATION, TUNING
@@ -25,7 +25,7 @@ def evaluate(
 
 @router.post("/tunings", status_code=202)
 def tune(
-    service: TheService, caller: TheCaller, collection: CollectionName, request: EvaluationRequest
+    service: TheService, caller: TheCaller, collection: CollectionName, request: TuningRequest
 ) -> Job:
     """Looks for better settings. The job's result is a proposal; nothing is changed."""
     return service.quality.submit(TUNING, caller, collection, request)

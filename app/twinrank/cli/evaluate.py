@@ -16,10 +16,22 @@ from twinrank.cli.options import (
     SplitOption,
 )
 from twinrank.cli.output import print_json, print_table, progress_bar, say, write_html
-from twinrank.domain.evaluation import NDCG, Comparison, Evaluation, EvaluationRequest, Run
+from twinrank.domain.errors import InvalidRequest
+from twinrank.domain.evaluation import (
+    NDCG,
+    Comparison,
+    Evaluation,
+    EvaluationRequest,
+    OperatingPoint,
+    Run,
+    TuningRequest,
+    Verdicts,
+)
 
 _MISSES_SHOWN = 10
 _CHANGES_SHOWN = 5
+_THRESHOLDS_SHOWN = {0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}
+_POINT_COLUMNS = ("threshold", "answerable", "served", "wrong")
 
 
 def evaluate(
@@ -30,7 +42,7 @@ def evaluate(
     html: HtmlOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure each stage on labelled questions, and say where the misses were lost."""
+    """Measure served, wrong and each stage on labelled questions, and say where misses were lost."""
     with connect() as client, progress_bar("Evaluating") as advance:
         labelled = questions_from(client, collection, questions, split)
         request = EvaluationRequest(questions=labelled, profile=profile)
@@ -46,12 +58,23 @@ def tune(
     profile: ProfileOption = None,
     split: SplitOption = "test",
     output: Annotated[Path | None, typer.Option(help="Save the proposal here.")] = None,
+    max_wrong: Annotated[
+        float | None,
+        typer.Option(help="Tune only the threshold, to hold wrong to this share, such as 0.05."),
+    ] = None,
+    confidence_level: Annotated[
+        float | None, typer.Option(help="How sure --max-wrong must be; 0.95 by default.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Look for settings that rank labelled questions better. It changes nothing."""
+    if confidence_level is not None and max_wrong is None:
+        raise InvalidRequest("--confidence-level applies only to --max-wrong; give that too")
+    limit = {"max_wrong": max_wrong, "confidence_level": confidence_level}
+    given = {name: value for name, value in limit.items() if value is not None}
     with connect() as client, progress_bar("Tuning") as advance:
         labelled = questions_from(client, collection, questions, split)
-        request = EvaluationRequest(questions=labelled, profile=profile)
+        request = TuningRequest.checked(questions=labelled, profile=profile, **given)
         tuning = client.tune(collection, request, advance)
     if output:
         output.write_text(tuning.model_dump_json(indent=2), encoding="utf-8")
@@ -65,6 +88,10 @@ def tune(
     say()
     rows = ((key, *pair) for key, pair in tuning.changes.items())
     print_table(("setting", "now", "proposed"), rows)
+    if tuning.before and tuning.after:
+        say()
+        points = (("now", *_cells(tuning.before)), ("proposed", *_cells(tuning.after)))
+        print_table(("on these questions", *_POINT_COLUMNS), points)
     if tuning.ranking:
         print_comparison(tuning.ranking, _CHANGES_SHOWN)
 
@@ -78,11 +105,37 @@ def print_comparison(comparison: Comparison, limit: int | None) -> None:
             print_table((f"{len(changes)} got {name}", "before", "after"), rows)
 
 
+def _cells(point: OperatingPoint) -> tuple[object, ...]:
+    shares = ("-" if each is None else f"{each:.3f}" for each in (point.served, point.wrong))
+    return f"{point.threshold:g}", point.answerable, *shares
+
+
+def _print_verdicts(verdicts: Verdicts) -> None:
+    figures = (
+        ("served", verdicts.served, "questions with an answer that got a right article"),
+        ("wrong", verdicts.wrong, "answerable replies with no right article"),
+        ("AUROC", verdicts.auroc, "how well confidence tells right from the rest"),
+    )
+    for name, each, meaning in figures:
+        figure = "{:.3f} ({:.2f}-{:.2f})".format(each.value, *each.interval) if each else "-"
+        say(f"{name:8}{figure:19}{meaning}", bold=True)
+    say()
+    rows = (
+        (*_cells(point), "in use" if point.threshold == verdicts.threshold else "")
+        for point in verdicts.curve
+        if point.threshold in {*_THRESHOLDS_SHOWN, verdicts.threshold}
+    )
+    print_table((*_POINT_COLUMNS, ""), rows)
+    say()
+
+
 def _print(evaluation: Evaluation) -> None:
     def with_interval(run: Run, metric: str) -> str:
         low, high = evaluation.intervals[run][metric]
         return f"{runs[run][metric]:.3f} ({low:.2f}-{high:.2f})"
 
+    if evaluation.verdicts:
+        _print_verdicts(evaluation.verdicts)
     runs, latency = evaluation.runs, evaluation.latency_ms
     overall = (
         (run, *(with_interval(run, metric) for metric in runs[run]), f"{latency[run]['p50']:.1f}")
@@ -102,6 +155,13 @@ def _print(evaluation: Evaluation) -> None:
         )
         say()
         print_table((f"misses ({len(misses)})", "outcome", *runs), rows)
+    if wrong := evaluation.wrong_replies:
+        replies = (
+            (f"{q.id}: {q.query[:60]}", f"{q.confidence:.2f}", "no" if q.ndcg is None else "yes")
+            for q in wrong[:_MISSES_SHOWN]
+        )
+        say()
+        print_table((f"wrong replies ({len(wrong)})", "confidence", "has an answer"), replies)
     say()
     for line in evaluation.advice:
         say(f"- {line}")

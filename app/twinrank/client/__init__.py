@@ -8,7 +8,7 @@ from twinrank.domain.collections import Chunking, CollectionPatch, CollectionReq
 from twinrank.domain.diagnosis import DiagnosisRequest
 from twinrank.domain.documents import Document, DocumentPatch
 from twinrank.domain.errors import TwinrankError
-from twinrank.domain.evaluation import EvaluationRequest, LabelledQuestion
+from twinrank.domain.evaluation import EvaluationRequest, LabelledQuestion, TuningRequest
 from twinrank.domain.files import PruneRequest, ReadOptions, UploadResult
 from twinrank.domain.keys import KeyRequest
 from twinrank.domain.labels import FeedbackRequest
@@ -42,6 +42,7 @@ __all__ = [
     "SearchRequest",
     "SourceRequest",
     "TrailQuery",
+    "TuningRequest",
     "TwinrankError",
     "UploadResult",
 ]

@@ -203,6 +203,7 @@ class Client:
     def tune(
         self, collection: str, request: EvaluationRequest, on_progress: OnProgress = None
     ) -> Tuning:
+        """Give a `TuningRequest` to set `max_wrong`."""
         return self.result(self._start_job(collection, "tunings", request), Tuning, on_progress)
 
     def audit(

@@ -38,6 +38,7 @@ function evaluation(collection, sets, profiles) {
     return post(within(collection, "evaluations"), { questions, profile: profile.value || null });
   };
   const render = (report) => [
+    verdicts(report.verdicts),
     h("ul.advice", report.advice.map((line) => h("li", line))),
     h("div.plots", Object.keys(report.runs.fused).map((metric) => plot(report, metric))),
     misses(collection, report, new Map(questions.map((each) => [each.id, each]))),
@@ -46,6 +47,21 @@ function evaluation(collection, sets, profiles) {
     ? empty("Measure each stage", "Run a labelled set to see what each retriever adds, and where the misses were lost.")
     : empty("Nothing to measure with yet", "Mark right answers in the playground, or import a set under Labels.");
   return jobCard("Evaluation", collection, names.length > 0 && [set, profile], names.length > 0 && "Run evaluation", start, render, hint);
+}
+
+function verdicts({ served, wrong, auroc }) {
+  const figures = [
+    ["Served", served, "Questions with an answer that got a right article."],
+    ["Wrong", wrong, "Answerable replies with no right article."],
+    ["AUROC", auroc, "How well confidence tells right replies from the rest."],
+  ];
+  const figure = ([name, estimate, meaning]) =>
+    h(
+      "div",
+      h("h3", `${name} ${estimate?.value.toFixed(3) ?? "–"} `, estimate && h("span.soft", `(${estimate.interval.map((end) => end.toFixed(2)).join(" to ")})`)),
+      h("p.soft", meaning),
+    );
+  return h("div.plots.verdicts", figures.map(figure));
 }
 
 function plot(report, metric) {

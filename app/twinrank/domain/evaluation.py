@@ -77,6 +77,13 @@ class EvaluationRequest(Strict):
         return questions
 
 
+class TuningRequest(EvaluationRequest):
+    max_wrong: float | None = Field(default=None, ge=0.001, lt=1)
+    """The share of answerable replies that may be wrong. With it, only the threshold is tuned."""
+    confidence_level: float = Field(default=0.95, ge=0.5, le=0.9999)
+    """How sure it must be that the threshold holds `max_wrong`."""
+
+
 class QuestionResult(Reply):
     id: str
     query: str
@@ -105,9 +112,42 @@ class AbstentionRates(Reply):
     """Of the questions that have none, the share called unanswerable."""
 
 
+class Estimate(Reply):
+    value: float
+    interval: tuple[float, float]
+    """95%, allowing for groups of questions."""
+
+
+class OperatingPoint(Reply):
+    """Served and wrong at one threshold; `null` where there is nothing to take a share of."""
+
+    threshold: float
+    answerable: int
+    """The number of answerable replies."""
+    served: float | None
+    wrong: float | None
+
+
+class Verdicts(Reply):
+    """How far `answerable` can be trusted. A figure is `null` if these questions cannot give it."""
+
+    threshold: float
+    served: Estimate | None
+    """Of the questions that have an answer, the share that are answerable with a right article
+    among the five results."""
+    wrong: Estimate | None
+    """Of the answerable replies, the share with no right article among the five results."""
+    auroc: Estimate | None
+    """How well `confidence` separates the replies that have a right article from the rest."""
+    curve: list[OperatingPoint]
+    """By rising threshold."""
+
+
 class Evaluation(Reply):
     collection: str
     profile: ProfileVersion
+    verdicts: Verdicts | None = None
+    """`null` in a report made by release 0.1.0, whose questions also lack `has_right_article`."""
     cutoff: int
     """The fused passages that reach the reranker."""
     runs: dict[Run, Metrics]
@@ -121,6 +161,12 @@ class Evaluation(Reply):
     abstention: AbstentionRates
     advice: list[str]
     questions: list[QuestionResult]
+
+    @property
+    def wrong_replies(self) -> list[QuestionResult]:
+        """The most confident first."""
+        wrong = (each for each in self.questions if each.answerable and not each.has_right_article)
+        return sorted(wrong, key=lambda each: -each.confidence) if self.verdicts else []
 
 
 class QuestionChange(Reply):
@@ -145,6 +191,19 @@ class Comparison(Reply):
         return self.after - self.before
 
 
+class Guarantee(Reply):
+    """What the questions show about a limit on wrong."""
+
+    max_wrong: float
+    confidence_level: float
+    threshold: float | None
+    """Of the thresholds shown to hold the limit, the one that serves most; `null` if none is."""
+    independent_questions: int
+    """What the questions are worth, since a group counts as one."""
+    more_questions: int | None
+    """Without a threshold: about how many more to label, or `null` if more would not help."""
+
+
 class Tuning(Reply):
     collection: str
     profile: ProfileVersion
@@ -155,7 +214,14 @@ class Tuning(Reply):
     ranking: Comparison | None
     """Cross-validated nDCG@10: each question is scored by settings chosen without its group."""
     abstention: Comparison | None
-    """Cross-validated balanced accuracy of `answerable`."""
+    """Cross-validated balanced accuracy of `answerable`, which should be true exactly when a right
+    article is among the five results."""
+    before: OperatingPoint | None = None
+    """Served and wrong on these questions, with the present settings."""
+    after: OperatingPoint | None = None
+    """The same with the proposal."""
+    guarantee: Guarantee | None = None
+    """Only with `max_wrong`."""
 
 
 class RegressionCheck(Reply):

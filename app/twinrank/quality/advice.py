@@ -9,7 +9,8 @@ from twinrank.search.ranked_list import Indices, Scores
 ENOUGH_GROUPS = 20
 
 _NEGLIGIBLE = 0.02
-_GOOD_RATE = 0.85
+_GOOD_SERVED = 0.85
+_TOLERABLE_WRONG = 0.05
 _SIDES: dict[Run, str] = {"sparse": "keyword search", "dense": "vector search"}
 _CURES: dict[Outcome, str] = {
     "missed_by_both": "missed by both retrievers: the articles may lack the customers' words, so "
@@ -33,7 +34,7 @@ def advise(evaluation: Evaluation, ndcg: Mapping[Run, Scores], groups: Indices) 
         )
     else:
         advice += [_on_fusion(ndcg, groups), _on_reranking(ndcg, groups)]
-    return [*advice, *_on_misses(evaluation), *_on_abstention(evaluation)]
+    return [*advice, *_on_misses(evaluation), *_on_verdicts(evaluation)]
 
 
 def _on_fusion(ndcg: Mapping[Run, Scores], groups: Indices) -> str:
@@ -68,17 +69,33 @@ def _on_misses(evaluation: Evaluation) -> Iterator[str]:
         yield f"Labels that do not fit the collection: {len(broken)}. The first is {broken[0]}."
 
 
-def _on_abstention(evaluation: Evaluation) -> Iterator[str]:
-    answered, escalated = evaluation.abstention.answered, evaluation.abstention.escalated
-    if escalated is None:
-        yield "Add questions that nothing answers, with `relevant: []`, to measure abstention."
-    elif escalated < _GOOD_RATE:
+def _on_verdicts(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.abstention.escalated is None:
         yield (
-            f"Only {escalated:.0%} of the questions without an answer were escalated; "
-            "a higher abstention.threshold catches more."
+            "Add questions that nothing answers, with `relevant: []`. Without them, wrong is lower "
+            "here than customers will find it."
         )
-    if answered is not None and answered < _GOOD_RATE:
+    if (verdicts := evaluation.verdicts) is None:
+        return
+    questions = evaluation.questions
+    if verdicts.wrong and verdicts.wrong.value > _TOLERABLE_WRONG:
+        wrong = evaluation.wrong_replies
+        uncovered = sum(each.ndcg is None for each in wrong)
         yield (
-            f"Only {answered:.0%} of the questions with an answer were called answerable; "
-            "a lower abstention.threshold keeps more."
+            f"{verdicts.wrong.value:.0%} of the answerable replies were wrong: {uncovered} to "
+            f"questions that nothing answers, and {len(wrong) - uncovered} that missed the right "
+            f"article. `twinrank tune --max-wrong {_TOLERABLE_WRONG}` looks for a threshold that "
+            "holds that rate, and shows what it costs in served."
+        )
+    if verdicts.served and verdicts.served.value < _GOOD_SERVED:
+        withheld = sum(each.has_right_article and not each.answerable for each in questions)
+        missed = sum(each.ndcg is not None and not each.has_right_article for each in questions)
+        cure = (
+            "A lower abstention.threshold serves more; the curve shows what that adds to wrong."
+            if withheld > missed
+            else "Start with the misses, which no threshold can serve."
+        )
+        yield (
+            f"Only {verdicts.served.value:.0%} of the questions with an answer were served: "
+            f"{missed} missed the right article, and {withheld} had it but were escalated. {cure}"
         )

@@ -24,6 +24,7 @@ from twinrank.quality import measures
 from twinrank.quality.advice import advise
 from twinrank.quality.statistics import group_numbers, interval
 from twinrank.quality.trials import Trial, ranking_outcome
+from twinrank.quality.verdicts import measure_verdicts, share
 from twinrank.search import pipeline
 from twinrank.search.context import DEFAULT_LIMIT
 from twinrank.search.fuse import fuse
@@ -67,6 +68,9 @@ def evaluate(
     evaluation = Evaluation(
         collection=collection,
         profile=profile,
+        verdicts=measure_verdicts(
+            [each.question for each in observed], questions, settings.abstention.threshold
+        ),
         cutoff=settings.rerank.depth,
         runs=_means(values, list(range(len(labelled)))),
         intervals={
@@ -80,10 +84,8 @@ def evaluate(
         by_kind=_slices(values, ([each.kind] for each in labelled)),
         by_tag=_slices(values, (each.question.tags for each in labelled)),
         abstention=AbstentionRates(
-            answered=_share([each.result.answerable for each in labelled]),
-            escalated=_share(
-                [not result.answerable for result in questions if result.ndcg is None]
-            ),
+            answered=share([each.result.answerable for each in labelled]),
+            escalated=share([not result.answerable for result in questions if result.ndcg is None]),
         ),
         advice=[],
         questions=questions,
@@ -176,7 +178,3 @@ def _slices(
 
 def _percentiles(milliseconds: list[float]) -> Metrics:
     return {f"p{q}": round(float(np.percentile(milliseconds, q)), 2) for q in (50, 95)}
-
-
-def _share(flags: list[bool]) -> float | None:
-    return sum(flags) / len(flags) if flags else None

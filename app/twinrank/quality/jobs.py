@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from twinrank.auth.caller import Caller
-from twinrank.domain.evaluation import EvaluationRequest
+from twinrank.domain.evaluation import EvaluationRequest, TuningRequest
 from twinrank.domain.jobs import Job
 from twinrank.domain.profiles import Profile, ProfileVersion, RankingSettings
 from twinrank.engine.protocol import Engine
@@ -24,7 +24,7 @@ _RETRIEVAL_SHARE = 0.2
 
 class _Params(BaseModel):
     caller: Caller
-    request: EvaluationRequest
+    request: EvaluationRequest | TuningRequest
     profile: ProfileVersion
     settings: RankingSettings
 
@@ -62,9 +62,19 @@ class QualityJobs:
         return evaluation.model_dump(mode="json")
 
     def _tune(self, job: JobRecord, report: Report) -> dict[str, Any]:
-        from twinrank.quality.tuning import deepest, tune
+        from twinrank.quality.tuning import deepest, tune, tune_for_wrong
 
         params = _Params.model_validate(job.params)
+        request = params.request
+        if isinstance(request, TuningRequest) and request.max_wrong is not None:
+            return tune_for_wrong(
+                job.collection,
+                params.profile,
+                params.settings,
+                self._trials(job, params, params.settings, report),
+                request.max_wrong,
+                request.confidence_level,
+            ).model_dump(mode="json")
         share = _RETRIEVAL_SHARE
         trials = list(
             self._trials(job, params, deepest(params.settings), lambda p: report(p * share))

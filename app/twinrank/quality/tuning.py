@@ -1,21 +1,24 @@
 """Searches for better settings, and proposes them only if they hold on questions kept apart."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from twinrank.domain.evaluation import NDCG, Comparison, Tuning
+from twinrank.domain.evaluation import NDCG, Comparison, Guarantee, LabelledQuestion, Tuning
 from twinrank.domain.profiles import Normalisation, ProfileVersion, RankingSettings
 from twinrank.load import allowance
 from twinrank.quality.advice import ENOUGH_GROUPS
 from twinrank.quality.learning import learn_weights
 from twinrank.quality.measures import measure
+from twinrank.quality.risk_control import hold_wrong
 from twinrank.quality.statistics import SIGNIFICANCE, compare, group_numbers
 from twinrank.quality.trials import Trial
+from twinrank.quality.verdicts import THRESHOLDS, Replies
 from twinrank.search import pipeline
+from twinrank.search.context import DEFAULT_LIMIT
 from twinrank.search.ranked_list import Indices, RankedList, Scores
 from twinrank.search.score import confidence, score
 
@@ -23,10 +26,9 @@ Overrides = dict[str, dict[str, Any]]
 
 _DEPTHS = (50, 100, 200)
 _ALPHAS = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0)
-_THRESHOLDS = np.arange(1, 20) / 20
 _FOLDS = 5
 _ROUNDS = 2
-_ENOUGH_UNANSWERABLE = 10
+_ENOUGH_OF_A_CLASS = 10
 _WORTH_A_STEP = 0.002
 _WORTH_PROPOSING = 0.01
 
@@ -47,7 +49,7 @@ def tune(
     labelled = [trial for trial in trials if trial.question.grades]
     questions = [trial.question for trial in labelled]
     groups = group_numbers(questions)
-    proposal, ranking, abstention = settings, None, None
+    proposal, ranking, abstention, before, after = settings, None, None, None, None
     if (distinct := len(set(groups.tolist()))) < ENOUGH_GROUPS:
         verdict = f"{distinct} distinct questions are too few to tune on; label {ENOUGH_GROUPS}."
     else:
@@ -57,11 +59,17 @@ def tune(
         verdict = _verdict("nDCG@10", ranking)
         if _is_real(ranking):
             proposal = search.best(np.arange(len(labelled)))
-        if len(trials) - len(labelled) >= _ENOUGH_UNANSWERABLE:
-            threshold, abstention = _tune_threshold(trials, proposal)
+        replies, current = _replies(trials, settings), settings.abstention.threshold
+        before = replies.at(current)
+        if proposal != settings:
+            replies = _replies(trials, proposal)
+        if np.bincount(replies.has_right_article, minlength=2).min() >= _ENOUGH_OF_A_CLASS:
+            threshold, abstention = _tune_threshold([t.question for t in trials], replies, current)
             verdict += " " + _verdict("the accuracy of `answerable`", abstention)
             if _is_real(abstention):
                 proposal = proposal.overridden({"abstention": {"threshold": threshold}})
+        if proposal != settings:
+            after = replies.at(proposal.abstention.threshold)
     return Tuning(
         collection=collection,
         profile=profile,
@@ -70,7 +78,47 @@ def tune(
         verdict=verdict,
         ranking=ranking,
         abstention=abstention,
+        before=before,
+        after=after,
     )
+
+
+def tune_for_wrong(
+    collection: str,
+    profile: ProfileVersion,
+    settings: RankingSettings,
+    trials: Iterable[Trial],
+    max_wrong: float,
+    confidence_level: float,
+) -> Tuning:
+    """Only the threshold changes. A ranking chosen on these questions would flatter the test."""
+    replies, current = _replies(trials, settings), settings.abstention.threshold
+    guarantee = hold_wrong(replies, current, max_wrong, confidence_level)
+    threshold = current if guarantee.threshold is None else guarantee.threshold
+    proposal = settings.overridden({"abstention": {"threshold": threshold}})
+    return Tuning(
+        collection=collection,
+        profile=profile,
+        proposal=None if threshold == current else proposal,
+        changes=settings.differences(proposal),
+        verdict=_verdict_on_wrong(guarantee, replies, current),
+        ranking=None,
+        abstention=None,
+        before=replies.at(current),
+        after=None if threshold == current else replies.at(threshold),
+        guarantee=guarantee,
+    )
+
+
+def _replies(trials: Iterable[Trial], settings: RankingSettings) -> Replies:
+    rows = [(t.question, _confidence(t, settings), _has_right_article(t, settings)) for t in trials]
+    return Replies(*zip(*rows, strict=True))
+
+
+def _has_right_article(trial: Trial, settings: RankingSettings) -> bool:
+    rows = _replay(trial, settings)["row"][:DEFAULT_LIMIT].tolist()
+    leaders = replace(trial.context, passages={}).fetch(rows)
+    return any(each.document_id in trial.question.grades for each in leaders)
 
 
 def _replay(trial: Trial, settings: RankingSettings) -> RankedList:
@@ -98,6 +146,41 @@ def _verdict(what: str, comparison: Comparison) -> str:
     if _is_real(comparison):
         return f"On held-out questions, tuning raises {what} {figures}."
     return f"On held-out questions, tuning moves {what} {figures}: no gain beyond noise."
+
+
+def _verdict_on_wrong(guarantee: Guarantee, replies: Replies, current: float) -> str:
+    count, independent = len(replies.groups), guarantee.independent_questions
+    limit = f"wrong to {guarantee.max_wrong * 100:g}%"
+    goal = f"{limit} with {guarantee.confidence_level * 100:g}% confidence"
+    if (threshold := guarantee.threshold) is not None:
+        before, after = (replies.at(each).served or 0 for each in (current, threshold))
+        sentences = [
+            f"A threshold of {threshold:g} holds {goal}, on questions like these {count}.",
+            f"It serves {after:.0%} of those with an answer, against {before:.0%} now.",
+            "This assumes that the profile was not tuned on the same questions.",
+        ]
+    elif guarantee.more_questions:
+        sentences = [
+            f"These questions are too few to hold {goal}.",
+            f"Label about {guarantee.more_questions} more; if they fare worse, it will take more.",
+        ]
+    else:
+        sentences = [
+            f"No threshold holds {limit} on these questions: even the most confident replies are "
+            "wrong too often.",
+            "Mend the labels or the articles behind the wrong replies that `twinrank eval` lists, "
+            "or allow a higher rate.",
+        ]
+    if guarantee.more_questions and independent < count:
+        sentences.append(
+            f"The {count} count as {independent}, since those with one `group`, or with none and "
+            "the same labels, are taken for paraphrases."
+        )
+    if replies.has_answer.all():
+        sentences.append(
+            "Every question here has an answer; add some that nothing answers, as customers will."
+        )
+    return " ".join(sentences)
 
 
 def _cross_validate(groups: Indices, fit_and_score: Callable[[Indices], Scores]) -> Scores:
@@ -158,21 +241,21 @@ class _CoordinateAscent:
             yield [{"rerank": {"depth": depth}} for depth in (10, 20, 30)]
 
 
-def _tune_threshold(trials: Sequence[Trial], settings: RankingSettings) -> tuple[float, Comparison]:
-    confidences = np.array([_confidence(trial, settings) for trial in trials])
-    has_answer = np.array([bool(trial.question.grades) for trial in trials])
+def _tune_threshold(
+    questions: Sequence[LabelledQuestion], replies: Replies, current: float
+) -> tuple[float, Comparison]:
+    """A reply should be answerable exactly when it has a right article: else it is wrong."""
+    is_right = replies.has_right_article
     # Each class has half the say, however few its questions.
-    weights = np.where(has_answer, 0.5 / has_answer.mean(), 0.5 / (1 - has_answer.mean()))
-    current = settings.abstention.threshold
+    weights = np.where(is_right, 0.5 / is_right.mean(), 0.5 / (1 - is_right.mean()))
 
     def accuracy(threshold: float) -> Scores:
-        scores: Scores = ((confidences >= threshold) == has_answer) * weights
+        scores: Scores = (replies.answerable(threshold) == is_right) * weights
         return scores
 
     def best(train: Indices) -> float:
-        return float(max(_THRESHOLDS, key=lambda t: (accuracy(t)[train].sum(), -abs(t - current))))
+        return max(THRESHOLDS, key=lambda t: (accuracy(t)[train].sum(), -abs(t - current)))
 
-    questions = [trial.question for trial in trials]
-    held_out = _cross_validate(group_numbers(questions), lambda train: accuracy(best(train)))
+    held_out = _cross_validate(replies.groups, lambda train: accuracy(best(train)))
     comparison = compare(questions, accuracy(current), held_out)
-    return best(np.arange(len(trials))), comparison
+    return best(np.arange(len(questions))), comparison
