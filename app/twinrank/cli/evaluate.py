@@ -42,7 +42,7 @@ def evaluate(
     html: HtmlOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure served, wrong and each stage on labelled questions, and say where misses were lost."""
+    """Measure served, wrong and each stage on labelled questions, and trace the misses."""
     with connect() as client, progress_bar("Evaluating") as advance:
         labelled = questions_from(client, collection, questions, split)
         request = EvaluationRequest(questions=labelled, profile=profile)

@@ -9,9 +9,14 @@ from twinrank.cli.connection import connect
 from twinrank.cli.options import CollectionOption, JsonFlag, ProfileOption, parse_json
 from twinrank.cli.output import print_json, say
 from twinrank.domain.diagnosis import DiagnosisRequest
-from twinrank.domain.search import Mode, SearchReply, SearchRequest
+from twinrank.domain.search import Answer, Mode, SearchReply, SearchRequest
 
 _PREVIEW_CHARACTERS = 280
+_REASONS: dict[str | None, str] = {
+    "small_talk": "This is small talk, which needs no article",
+    "wants_human": "The customer asks for a person",
+    "unknown_code": "No article has this code, so ask the customer to check it",
+}
 
 
 def search(
@@ -63,6 +68,12 @@ def search(
         say(f"{diagnosis.cause}: {diagnosis.detail}")
 
 
+def _why_not(verdict: SearchReply | Answer) -> str:
+    meaning = _REASONS.get(verdict.reason, "These probably do not answer the question")
+    details = filter(None, (verdict.reason, f"confidence {verdict.confidence:.2f}"))
+    return f"{meaning} ({', '.join(details)})."
+
+
 def _print(reply: SearchReply) -> None:
     for position, result in enumerate([] if reply.context else reply.results, start=1):
         heading = " > ".join(filter(None, dict.fromkeys((result.title, *result.section))))
@@ -85,6 +96,9 @@ def _print(reply: SearchReply) -> None:
         say(f"Read {typed!r} as {corrected!r}.")
     if reply.unmatched_identifiers:
         say(f"No result contains {', '.join(reply.unmatched_identifiers)}.")
-    if not reply.answerable:
-        say(f"These probably do not answer the question (confidence {reply.confidence:.2f}).")
+    for part in reply.answers or ():
+        if not part.answerable:
+            say(f"No answer to {part.query!r}. {_why_not(part)}")
+    if not (reply.answerable or reply.answers):
+        say(_why_not(reply))
     say(f"{len(reply.results)} passages in {reply.took_ms.total:.0f} ms", dim=True)

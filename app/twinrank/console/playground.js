@@ -5,6 +5,8 @@ import { action, card, commaSeparated, empty, field, fill, h, marked, outsideLin
 import { flow } from "./flow.js";
 
 const STAGES = { sparse: "keyword", dense: "meaning", rerank: "rerank", total: "total" };
+const REASONS = { small_talk: "Small talk", wants_human: "Wants a person", unknown_code: "Unknown code", not_covered: "Escalate" };
+const verdictOf = ({ answerable, reason }) => (answerable ? "Answerable" : (REASONS[reason] ?? "Escalate"));
 const list = (text) => (text?.trim() ? commaSeparated(text) : undefined);
 
 export async function playground(collection, params) {
@@ -83,9 +85,10 @@ function curl(collection, request) {
 }
 
 function answer(collection, question, reply, named) {
-  const verdict = h(reply.answerable ? "span.badge.good" : "span.badge.warn", `${reply.answerable ? "Answerable" : "Escalate"} · ${reply.confidence.toFixed(2)}`);
+  const verdict = h(reply.answerable ? "span.badge.good" : "span.badge.warn", `${verdictOf(reply)} · ${reply.confidence.toFixed(2)}`);
   const timings = Object.entries(STAGES).map(([name, label]) => h("span.soft", `${label} ${reply.took_ms[name].toFixed(1)} ms`));
   const notes = [
+    ...(reply.answers ?? []).map((part) => `“${part.query}”: ${verdictOf(part)} · ${part.confidence.toFixed(2)}`),
     ...Object.entries(reply.corrections).map(([typed, read]) => `Read “${typed}” as “${read}”.`),
     ...reply.unmatched_identifiers.map((code) => `No result contains ${code}.`),
     ...reply.degraded.map((stage) => `The ${stage} stage was skipped.`),
@@ -101,7 +104,7 @@ function answer(collection, question, reply, named) {
     timings,
     notes.map((note) => h("p.note", note)),
     reply.results.map((hit) => passage(collection, hit, label)),
-    reply.results.length === 0 && empty("No passage is in scope", "The collection may be empty, or the filter and principals hide all of it."),
+    reply.results.length === 0 && !["small_talk", "wants_human"].includes(reply.reason) && empty("No passage is in scope", "The collection may be empty, or the filter and principals hide all of it."),
     h("div.row", action("button.quiet", "Nothing should answer this", () => label([]))),
   );
 }

@@ -8,9 +8,14 @@ from pydantic import Field, SecretStr
 
 from twinrank.integrations.connection import Connection, Hits
 
+VERDICT_EVENT = "twinrank_verdict"
+
 
 class TwinrankRetriever(BaseRetriever):
-    """`invoke` takes `k`, and any search field, such as `principals`."""
+    """`invoke` takes `k`, and any search field, such as `principals`.
+
+    Each search sends its verdict as a custom event, which arrives even when no document does.
+    """
 
     url: str
     api_key: SecretStr
@@ -23,12 +28,17 @@ class TwinrankRetriever(BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: Any, k: int | None = None, **fields: Any
     ) -> list[Document]:
-        return _documents(self._connection().search(query, **self._fields(k, fields)))
+        found = self._connection().search(query, **self._fields(k, fields))
+        run_manager.get_child().on_custom_event(VERDICT_EVENT, found.verdict, run_manager.run_id)
+        return _documents(found.hits)
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: Any, k: int | None = None, **fields: Any
     ) -> list[Document]:
-        return _documents(await self._connection().search_async(query, **self._fields(k, fields)))
+        found = await self._connection().search_async(query, **self._fields(k, fields))
+        callbacks = run_manager.get_child()
+        await callbacks.on_custom_event(VERDICT_EVENT, found.verdict, run_manager.run_id)
+        return _documents(found.hits)
 
     def _fields(self, k: int | None, fields: dict[str, Any]) -> dict[str, Any]:
         return {"limit": k or self.k} | {name: fields[name] for name in fields.keys() - {"verbose"}}

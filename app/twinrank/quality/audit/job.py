@@ -29,6 +29,8 @@ AUDIT = "audit"
 _MOST_OF_A_KIND = 500
 _TRAIL_PAGES = 20
 _PAGE_DOCUMENTS = 16
+# No article could answer these, so they are not gaps.
+_NOT_QUESTIONS = ("small_talk", "wants_human")
 
 
 class AuditParams(BaseModel):
@@ -110,12 +112,10 @@ class AuditJob:
     ) -> Iterator[str]:
         for question in params.request.questions:
             report(0.9)
-            if (
-                not question.grades
-                or not pipeline.search(
-                    self._searcher.prepare(params.caller, collection, question.as_search())
-                ).answerable
-            ):
+            reply = pipeline.search(
+                self._searcher.prepare(params.caller, collection, question.as_search())
+            )
+            if reply.reason not in _NOT_QUESTIONS and not (question.grades and reply.answerable):
                 yield question.query
         self._searches.flush()
         query = TrailQuery(collection=collection.name, kind="search", limit=1000)
@@ -123,7 +123,9 @@ class AuditJob:
             with self._database.read() as connection:
                 page = trail.page(connection, query, [collection.name])
             yield from (
-                e.detail["query"] for e in page.entries if e.detail.get("answerable") is False
+                detail["query"]
+                for detail in (entry.detail for entry in page.entries)
+                if detail.get("answerable") is False and detail.get("reason") not in _NOT_QUESTIONS
             )
             if page.next_cursor is None:
                 return
