@@ -85,6 +85,15 @@ def test_unanswered_questions_by_topic_from_labels_and_the_trail(site, monkeypat
     ]
 
 
+def test_small_talk_and_asking_for_a_person_are_not_gaps(site, monkeypatch):
+    kb = site.collection(doc("a", "Refunds take five days."))
+    monkeypatch.setattr(site.service.settings, "search_trail", "queries")
+    for query in ("hello", "I want to talk to a human", "how do penguins sleep"):
+        kb.search(query)
+    labelled = [{"id": "q", "query": "thank you", "relevant": []}]
+    assert audit(kb, questions=labelled) == [("unanswered", "how do penguins sleep")]
+
+
 def test_the_command_and_its_report(site, demo, cli, tmp_path):
     assert (
         not {"duplicate", "contradiction"}

@@ -9,6 +9,7 @@ import ast
 import importlib
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -18,7 +19,9 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_tests.integration_tests import RetrieversIntegrationTests
+from llama_index.core.instrumentation import get_dispatcher
 
 from twinrank.client import (
     AsyncClient,
@@ -29,6 +32,7 @@ from twinrank.client import (
     FeedbackRequest,
     KeyRequest,
     ReadRequest,
+    SearchReply,
     TwinrankError,
 )
 from twinrank.domain.errors import NotFound, TooManyRequests
@@ -36,6 +40,13 @@ from twinrank.integrations import langchain, llama_index
 
 ROOT = Path(__file__).parents[1]
 RUNBOOK = "internal refund override runbook"
+REASONS = {
+    "hello": "small_talk",
+    "I want to talk to a human": "wants_human",
+    "ORA-01556": "unknown_code",
+    "how do penguins sleep": "not_covered",
+}
+TWO_PARTS = "How do I reset my password? Also, how do penguins sleep?"
 
 
 @pytest.fixture
@@ -129,7 +140,8 @@ async def test_llama_index_retrieves_and_leaks_nothing(server, admin):
     assert not restricted(admin, [node.metadata["document_id"] for node in nodes])
 
 
-async def test_rasa_against_its_documented_interface(server, admin, monkeypatch):
+@pytest.fixture
+def rasa_retriever(monkeypatch):
     interface = SimpleNamespace(
         InformationRetrieval=object,
         InformationRetrievalException=LookupError,
@@ -139,7 +151,11 @@ async def test_rasa_against_its_documented_interface(server, admin, monkeypatch)
     monkeypatch.setitem(
         sys.modules, "rasa.core.information_retrieval.information_retrieval", interface
     )
-    retriever = importlib.import_module("twinrank.integrations.rasa").TwinrankRetriever()
+    return importlib.import_module("twinrank.integrations.rasa").TwinrankRetriever()
+
+
+async def test_rasa_against_its_documented_interface(server, admin, rasa_retriever):
+    retriever = rasa_retriever
     retriever.connect(
         SimpleNamespace(url=server.url, token=server.admin_key, kwargs={"collection": "demo"})
     )
@@ -150,6 +166,51 @@ async def test_rasa_against_its_documented_interface(server, admin, monkeypatch)
     retriever.connect(SimpleNamespace(url=server.url, token="wrong", kwargs={"collection": "demo"}))
     with pytest.raises(LookupError):
         await retriever.search("refund", {})
+
+
+@pytest.mark.parametrize(("message", "reason"), REASONS.items())
+async def test_a_retriever_that_abstains_gives_the_reason(
+    server, rasa_retriever, monkeypatch, message, reason
+):
+    heard, verdict = [], {"answerable": False, "reason": reason}
+
+    class Listener(BaseCallbackHandler):
+        def on_custom_event(self, name, data, **_):
+            heard.append(data)
+
+        def handle(self, event, **_):
+            if isinstance(event, llama_index.VerdictEvent):
+                heard.append(event.verdict)
+
+    chain = langchain.TwinrankRetriever(
+        url=server.url, api_key=server.admin_key, collection="demo", abstain=True
+    )
+    assert chain.invoke(message, {"callbacks": [Listener()]}) == []
+    events = [each async for each in chain.astream_events(message, version="v2")]
+    heard += [each["data"] for each in events if each["name"] == "twinrank_verdict"]
+    monkeypatch.setattr(get_dispatcher(), "event_handlers", [Listener()])
+    index = llama_index.TwinrankRetriever(server.url, server.admin_key, "demo", abstain=True)
+    assert index.retrieve(message) == []
+    assert heard == [verdict] * 3
+
+    options = {"collection": "demo", "responses": {"small_talk": "Hi!"}}
+    rasa_retriever.connect(SimpleNamespace(url=server.url, token=server.admin_key, kwargs=options))
+    found = await rasa_retriever.search(message, {})
+    assert found.metadata == verdict
+    assert [hit.metadata["answer"] for hit in found.results] == ["Hi!"] * (reason == "small_talk")
+
+
+def test_a_document_names_the_part_with_no_answer(server):
+    retriever = llama_index.TwinrankRetriever(server.url, server.admin_key, "demo")
+    [(part, reason)] = retriever.retrieve(TWO_PARTS)[0].metadata["unanswered"].items()
+    assert ("penguins" in part, reason) == (True, "not_covered")
+
+
+def test_the_client_reads_a_reason_that_it_does_not_know(admin):
+    verdict = {"answerable": False, "reason": "from_a_later_release", "confidence": 0}
+    later = admin.search("demo", "refund").model_dump() | verdict
+    reply = SearchReply.model_validate(later | {"answers": [verdict | {"query": "refund"}]})
+    assert reply.reason == reply.answers[0].reason == "from_a_later_release"
 
 
 async def test_the_async_client(server, collection):
@@ -200,6 +261,21 @@ def test_the_example_bot_cites_and_escalates(server, admin):
 
     assert "[S1] https://help.larkspur.example/store/returns" in bot("send it back")
     assert "colleague" in bot("send it back", "how do penguins sleep")
+
+
+@pytest.mark.parametrize(
+    ("message", "history", "expected"),
+    [
+        ("hello", [], "^Hello"),
+        ("thanks, that worked!", ["reset my password"], "^Thank you"),
+        ("I want to talk to a human", [], "^Of course.*colleague"),
+        ("ORA-01556", [], "check it"),
+        (TWO_PARTS, [], r'(?s)password-reset.*About "[^"]*penguins[^"]*": I am not sure'),
+    ],
+)
+def test_the_example_bot_acts_on_the_reason(admin, message, history, expected):
+    reply_to = runpy.run_path(ROOT / "docs/examples/support_bot.py")["reply_to"]
+    assert re.search(expected, reply_to(admin, message, "7", history))
 
 
 def test_the_snippets_in_the_docs_run(server, capsys):

@@ -88,6 +88,12 @@ def test_search_shows_the_four_stages(site, page):
     expect(page.locator("mark").first).to_be_visible()
 
 
+def test_the_playground_says_why_there_is_no_answer(page):
+    for query, verdict in (("hello", "Small talk"), ("ORA-01556", "Unknown code")):
+        search(page, query)
+        expect(page.locator(".badge.warn")).to_contain_text(verdict)
+
+
 def test_search_as_and_why_not(site, page):
     kb = site.collection(
         doc("open", "Refunds"), doc("code", "Refund override", access={"allow": ["staff"]})
@@ -138,6 +144,7 @@ def test_upload_label_and_evaluate(site, page):
 
     press(page, "Quality", "link")
     press(page, "Run evaluation")
+    expect(page.locator(".plots h3").first).to_contain_text("Served 0.500")
     expect(page.locator(".plots figure").first).to_contain_text("0.500")
     press(page, "opening hours", "link")
     expect(page.get_by_text("has no document with this id")).to_be_visible()

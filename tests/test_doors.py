@@ -52,6 +52,35 @@ async def test_mcp_searches_and_fetches(site, kb):
         assert (refused.is_error, "blank" in refused.content[0].text) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("message", "reason", "step", "printed"),
+    [
+        ("hello", "small_talk", "Reply briefly", "small talk"),
+        ("I want to talk to a human", "wants_human", "Hand over", "asks for a person"),
+        ("ORA-01556", "unknown_code", "check it", "check it"),
+        ("how do penguins sleep", "not_covered", "escalate", "probably do not answer"),
+    ],
+)
+async def test_mcp_and_the_command_say_what_to_do(site, demo, cli, message, reason, step, printed):
+    async with session(site, site.key("search", ["demo"])) as client:
+        found = await client.call_tool("search", {"query": message})
+    assert found.structured_content["reason"] == reason
+    assert step in found.structured_content["next_step"]
+    assert step in found.content[0].text
+    assert printed in cli("search", message, "-c", "demo").out
+
+
+async def test_mcp_and_the_command_name_the_part_with_no_answer(site, demo, cli):
+    message = "How do I reset my password? Also, how do penguins sleep?"
+    async with session(site, site.key("search", ["demo"])) as client:
+        found = (await client.call_tool("search", {"query": message})).structured_content
+    assert "which part has no answer" in found["next_step"]
+    assert [part.get("reason") for part in found["answers"]] == [None, "not_covered"]
+    assert (
+        f"No answer to {found['answers'][1]['query']!r}" in cli("search", message, "-c", "demo").out
+    )
+
+
 async def test_mcp_leaks_nothing(site, kb, demo):
     bot = site.key("search", [kb.name], delegate=["user:*"])
     asked = {"query": "refund override code"}

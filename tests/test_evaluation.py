@@ -2,9 +2,13 @@ import json
 import math
 
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from tests.support import doc, ok, problem
 from twinrank import demo as knowledge_base
+from twinrank.domain.evaluation import Evaluation, LabelledQuestion
+from twinrank.quality import regression
+from twinrank.quality.reports import render
 
 
 def evaluate(kb, *questions, **fields):
@@ -88,9 +92,51 @@ def test_an_answer_makes_the_label_a_passages_and_an_edit_breaks_it(site):
     assert "contains the answer" in broken["broken_label"]
 
 
+def test_served_and_wrong_are_what_searches_return(demo):
+    asked = [
+        {"query": "ORA-01555", "relevant": ["analytics/ora-01555-snapshot-too-old"]},
+        # The article is right, whichever passage is returned.
+        {"query": "reset my password", "relevant": ["account/password-reset"], "answer": "absent"},
+        {"query": "reset my password", "relevant": ["store/returns"]},
+        {"query": "download an invoice", "relevant": []},
+        {"query": "how do penguins sleep", "relevant": ["sync/iphone"]},
+    ]
+    replies = [demo.search(each["query"]) for each in asked]
+    assert [reply["answerable"] for reply in replies] == [True] * 4 + [False]
+    evaluation = evaluate(demo, *asked)
+    verdicts = evaluation["verdicts"]
+    assert (verdicts["served"]["value"], verdicts["wrong"]["value"]) == (2 / 4, 2 / 4)
+    assert verdicts["wrong"]["interval"] == pytest.approx([0.0676, 0.9324], abs=1e-4)
+    right = [each["has_right_article"] for each in evaluation["questions"]]
+    confidences = [reply["confidence"] for reply in replies]
+    assert verdicts["auroc"]["value"] == pytest.approx(roc_auc_score(right, confidences))
+    for point in verdicts["curve"]:
+        assert point["answerable"] == sum(each >= point["threshold"] for each in confidences)
+    assert "50% of the answerable replies were wrong: 1 to" in " ".join(evaluation["advice"])
+
+
+def test_paraphrases_do_not_narrow_an_interval(demo):
+    question = {"query": "ORA-01555", "relevant": ["analytics/ora-01555-snapshot-too-old"]}
+    once, often = (evaluate(demo, *[question] * n)["verdicts"]["wrong"] for n in (1, 4))
+    assert once == often == {"value": 0, "interval": [0, pytest.approx(0.975)]}
+
+
+def test_a_report_from_the_first_release_loads_and_is_a_baseline(demo):
+    question = {"query": "ORA-01555", "relevant": ["analytics/ora-01555-snapshot-too-old"]}
+    report = evaluate(demo, question)
+    new = Evaluation.model_validate(report)
+    del report["verdicts"], report["questions"][0]["has_right_article"]
+    old = Evaluation.model_validate(report)
+    assert "Served" not in render("evaluation", old)
+    assert old.wrong_replies == []
+    compared = regression.check([LabelledQuestion(id="q0", **question)], old, new).abstention
+    assert (compared.before, compared.after) == (1, 1)
+
+
 def test_only_unanswerable_questions_still_evaluate(demo):
     evaluation = evaluate(demo, {"query": "how do penguins sleep", "relevant": []})
     assert evaluation["abstention"] == {"answered": None, "escalated": 1}
+    assert [evaluation["verdicts"][name] for name in ("served", "wrong", "auroc")] == [None] * 3
     assert "Label 20 or more" in evaluation["advice"][0]
 
 
@@ -119,6 +165,10 @@ def test_the_command_reports_on_the_demo(cli, demo, tmp_path):
     assert report["by_tag"]["code"]["runs"]["reranked"]["mrr@10"] > 0.9
     html = page.read_text()
     assert "&lt;script&gt;" in html
+    low, high = report["verdicts"]["auroc"]["interval"]
+    assert 0.5 < low < report["verdicts"]["auroc"]["value"] < high <= 1
+    assert f"Served {report['verdicts']['served']['value']:.3f}" in html
+    assert html.count("<circle") > 10
     assert not [text for text in ("<script", "src=", "href=") if text in html]
 
 

@@ -1,10 +1,12 @@
 import json
 import random
+import shutil
 
 import pytest
 
-from tests.support import ok
+from tests.support import ROOT, doc, ok, problem
 from twinrank import demo as knowledge_base
+from twinrank.domain.evaluation import Tuning
 
 QUESTIONS = [json.loads(line) for line in knowledge_base.QUESTIONS.read_text().splitlines()]
 LABELLED = [question for question in QUESTIONS if question["relevant"]]
@@ -23,6 +25,7 @@ def test_it_mends_bad_settings_and_shows_who_gains(demo):
     assert ranking["p_value"] < 0.05
     assert len(ranking["wins"]) > len(ranking["losses"])
     assert tuning["proposal"]["abstention"]["threshold"] < 1
+    assert tuning["after"]["served"] > tuning["before"]["served"]
     assert any(setting.startswith("fusion.") for setting in tuning["changes"])
 
 
@@ -39,3 +42,37 @@ def test_paraphrases_count_as_one_question(cli, demo, tmp_path):
     path = tmp_path / "questions.jsonl"
     path.write_text("\n".join(json.dumps(each | {"group": "same"}) for each in LABELLED))
     assert "1 distinct questions are too few" in cli("tune", "-c", "demo", "--questions", path).out
+
+
+def test_the_threshold_counts_a_reply_with_no_right_article_as_wrong(site):
+    animals = "ant bat cat dog eel fox gnu hen ibis jay kiwi lion".split()
+    kb = site.collection(*(doc(name, f"Feeding the {name}") for name in animals))
+    right = [{"query": f"feeding the {name}", "relevant": [name]} for name in animals]
+    missed = [{"query": "renew a passport", "relevant": [f"gone/{name}"]} for name in animals]
+    asked = [{"id": str(n), **each} for n, each in enumerate(right + missed)]
+    tuning = tune(kb, asked, {"rerank": {"enabled": False}, "abstention": {"threshold": 0}})
+    assert (tuning["before"]["wrong"], tuning["after"]["wrong"]) == (0.5, 0)
+    assert tuning["after"]["served"] == tuning["before"]["served"]
+
+
+def test_a_limit_on_wrong_is_proposed_and_recorded(cli, demo, tmp_path, monkeypatch):
+    path = tmp_path / "proposal.json"
+    arguments = "-c", "demo", "--questions", knowledge_base.QUESTIONS, "--output", path
+    printed = cli("tune", *arguments, "--max-wrong", 0.3, "--confidence-level", 0.9).out
+    tuning = Tuning.model_validate_json(path.read_text())
+    assert tuning.changes == {"abstention.threshold": (0.5, tuning.guarantee.threshold)}
+    assert tuning.after.wrong < 0.3
+    assert f"{tuning.after.served:.3f}" in printed
+    monkeypatch.setenv("TWINRANK_CONFIG_DIR", str(shutil.copytree(ROOT / "config", tmp_path / "c")))
+    profile = json.loads(cli("profile", "apply", path, "--reason", "Policy", "--json").out)
+    assert profile["settings"]["abstention"]["threshold"] == tuning.guarantee.threshold
+    assert "wrong to 30% with 90% confidence" in profile["changes"][-1]["evaluation"]
+
+
+def test_a_limit_on_wrong_needs_labels_and_a_share(cli, demo):
+    arguments = "tune", "-c", "demo", "--questions", "examples"
+    assert "Label about 54 more" in cli(*arguments, "--max-wrong", 0.05).out
+    assert "max_wrong" in cli(*arguments, "--max-wrong", 5, status=1).err
+    assert "--max-wrong" in cli(*arguments, "--confidence-level", 0.9, status=1).err
+    request = {"questions": QUESTIONS[:1], "max_wrong": 0.05}
+    problem(demo.http.post(f"{demo.path}/evaluations", json=request), 422)

@@ -202,6 +202,8 @@ class Guarantee(Reply):
     """What the questions are worth, since a group counts as one."""
     more_questions: int | None
     """Without a threshold: about how many more to label, or `null` if more would not help."""
+    prospect: OperatingPoint | None
+    """The threshold that those questions would be likely to confirm, if these suggest one."""
 
 
 class Tuning(Reply):

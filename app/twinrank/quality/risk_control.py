@@ -20,7 +20,8 @@ from twinrank.quality.verdicts import Replies
 from twinrank.search.ranked_list import Scores
 
 _STEPS = 10_000
-_START_RATIO = 3
+_START_RATIO = 5
+_ROOM_FOR_MISTAKES = 4
 # Fewer replies than this say nothing of what more labels would show.
 _FEWEST_TO_EXTRAPOLATE = 10
 _GROWTH = 1.05 ** np.arange(1, 120)
@@ -42,19 +43,20 @@ def hold_wrong(
 ) -> Guarantee:
     candidates, error = _candidates(replies, current), 1 - confidence_level
     thresholds = candidates.thresholds
-    threshold, more = None, None
+    threshold, more, prospect = None, None, None
     if passed := list(_passing(candidates.sizes, candidates.wrong, max_wrong, error)):
         # Of those that serve as many, the present one needs no change, and the strictest is safest.
         best = max(passed, key=lambda n: (candidates.served[n], thresholds[n] == current, -n))
         threshold = float(thresholds[best])
     else:
-        more = _more_questions(replies, candidates, max_wrong, error)
+        more, prospect = _more_questions(replies, candidates, max_wrong, error)
     return Guarantee(
         max_wrong=max_wrong,
         confidence_level=confidence_level,
         threshold=threshold,
         independent_questions=round(effective_size(replies.groups)),
         more_questions=more,
+        prospect=None if prospect is None else replies.at(prospect),
     )
 
 
@@ -83,12 +85,15 @@ def _passing(sizes: Scores, wrong: Scores, max_wrong: float, error: float) -> It
 
 
 def _starts(sizes: Scores, max_wrong: float, error: float) -> list[int]:
-    """As many as fit: the first where a faultless record passes, and each later one further on."""
+    """As many as fit. Where replies are plentiful, even the first can pass with a few mistakes."""
     starts: list[int] = []
+    most = sizes.max(initial=0)
     while True:
         count = len(starts) + 1
-        wanted = _fewest_replies(max_wrong, error / count) * _START_RATIO ** np.arange(count)
-        if wanted[-1] > sizes.max(initial=0):
+        fewest = _fewest_replies(max_wrong, error / count)
+        first = np.clip(most / _ROOM_FOR_MISTAKES, fewest, fewest * _ROOM_FOR_MISTAKES)
+        wanted = first * _START_RATIO ** np.arange(count)
+        if wanted[-1] > most:
             return starts
         starts = [int(np.argmax(sizes >= size)) for size in wanted]
 
@@ -100,15 +105,16 @@ def _fewest_replies(max_wrong: float, error: float) -> int:
 
 def _more_questions(
     replies: Replies, candidates: _Candidates, max_wrong: float, error: float
-) -> int | None:
-    """How many more it would take for a threshold to pass, if they went as these did."""
+) -> tuple[int | None, float | None]:
+    """How many more it would take if they went as these did, and the threshold that would pass."""
     count, sizes = len(replies.groups), candidates.sizes
     is_telling = sizes >= _FEWEST_TO_EXTRAPOLATE
     if not is_telling.any():
         lacking = math.ceil(_fewest_replies(max_wrong, error) - effective_size(replies.groups))
-        return lacking if lacking > 0 else None
+        return lacking if lacking > 0 else None, None
     for growth in _GROWTH:
         allowance().check()
-        if any(is_telling[n] for n in _passing(sizes * growth, candidates.wrong, max_wrong, error)):
-            return math.ceil(count * (growth - 1))
-    return None
+        passing = _passing(sizes * growth, candidates.wrong, max_wrong, error)
+        if passed := [place for place in passing if is_telling[place]]:
+            return math.ceil(count * (growth - 1)), float(candidates.thresholds[passed[-1]])
+    return None, None

@@ -164,6 +164,11 @@ def _verdict_on_wrong(guarantee: Guarantee, replies: Replies, current: float) ->
             f"These questions are too few to hold {goal}.",
             f"Label about {guarantee.more_questions} more; if they fare worse, it will take more.",
         ]
+        if prospect := guarantee.prospect:
+            sentences.append(
+                f"That could confirm a threshold near {prospect.threshold:g}, which serves "
+                f"{prospect.served or 0:.0%} of those with an answer."
+            )
     else:
         sentences = [
             f"No threshold holds {limit} on these questions: even the most confident replies are "
