@@ -56,8 +56,9 @@ def test_the_threshold_counts_a_reply_with_no_right_article_as_wrong(site):
 
 
 def test_a_limit_on_wrong_is_proposed_and_recorded(cli, demo, tmp_path, monkeypatch):
-    path = tmp_path / "proposal.json"
-    arguments = "-c", "demo", "--questions", knowledge_base.QUESTIONS, "--output", path
+    path, questions = tmp_path / "proposal.json", tmp_path / "questions.jsonl"
+    questions.write_text("\n".join(map(json.dumps, QUESTIONS[::3])))
+    arguments = "-c", "demo", "--questions", questions, "--output", path
     printed = cli("tune", *arguments, "--max-wrong", 0.3, "--confidence-level", 0.9).out
     tuning = Tuning.model_validate_json(path.read_text())
     assert tuning.changes == {"abstention.threshold": (0.5, tuning.guarantee.threshold)}
@@ -73,6 +74,6 @@ def test_a_limit_on_wrong_needs_labels_and_a_share(cli, demo):
     arguments = "tune", "-c", "demo", "--questions", "examples"
     assert "Label about 54 more" in cli(*arguments, "--max-wrong", 0.05).out
     assert "max_wrong" in cli(*arguments, "--max-wrong", 5, status=1).err
-    assert "--max-wrong" in cli(*arguments, "--confidence-level", 0.9, status=1).err
+    assert "only to max_wrong" in cli(*arguments, "--confidence-level", 0.9, status=1).err
     request = {"questions": QUESTIONS[:1], "max_wrong": 0.05}
     problem(demo.http.post(f"{demo.path}/evaluations", json=request), 422)

@@ -16,7 +16,6 @@ from twinrank.cli.options import (
     SplitOption,
 )
 from twinrank.cli.output import print_json, print_table, progress_bar, say, write_html
-from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.evaluation import (
     NDCG,
     Comparison,
@@ -62,19 +61,18 @@ def tune(
         float | None,
         typer.Option(help="Tune only the threshold, to hold wrong to this share, such as 0.05."),
     ] = None,
-    confidence_level: Annotated[
-        float | None, typer.Option(help="How sure --max-wrong must be; 0.95 by default.")
-    ] = None,
+    confidence_level: Annotated[float, typer.Option(help="How sure --max-wrong must be.")] = 0.95,
     as_json: JsonFlag = False,
 ) -> None:
     """Look for settings that rank labelled questions better. It changes nothing."""
-    if confidence_level is not None and max_wrong is None:
-        raise InvalidRequest("--confidence-level applies only to --max-wrong; give that too")
-    limit = {"max_wrong": max_wrong, "confidence_level": confidence_level}
-    given = {name: value for name, value in limit.items() if value is not None}
     with connect() as client, progress_bar("Tuning") as advance:
         labelled = questions_from(client, collection, questions, split)
-        request = TuningRequest.checked(questions=labelled, profile=profile, **given)
+        request = TuningRequest.checked(
+            questions=labelled,
+            profile=profile,
+            max_wrong=max_wrong,
+            confidence_level=confidence_level,
+        )
         tuning = client.tune(collection, request, advance)
     if output:
         output.write_text(tuning.model_dump_json(indent=2), encoding="utf-8")

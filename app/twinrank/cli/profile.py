@@ -165,6 +165,11 @@ def check(
                 change = f"{each.before:.3f} to {each.after:.3f} (p = {each.p_value:.3f})"
                 say(f"{measure}: {change}", bold=True)
                 print_comparison(each.model_copy(update={"wins": []}), None)
+        if before.verdicts and after.verdicts:
+            for figure in ("served", "wrong"):
+                old, new = (getattr(each.verdicts, figure) for each in (before, after))
+                if old and new:
+                    say(f"{figure.capitalize()}: {old.value:.3f} to {new.value:.3f}", bold=True)
         verdict = "No real regression." if outcome.passed else "The change is a regression."
         say(f"\n{verdict}", bold=True)
     if not outcome.passed:

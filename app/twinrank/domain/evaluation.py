@@ -1,8 +1,8 @@
 """Labelled questions, and what evaluating or tuning on them finds."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from twinrank.domain import limits
 from twinrank.domain.documents import DocumentId
@@ -17,6 +17,7 @@ Outcome = Literal[
 Metrics = dict[str, float]
 
 NDCG = "ndcg@10"
+_USUAL_LEVEL = 0.95
 
 
 def _graded(relevant: Any) -> Any:
@@ -78,10 +79,19 @@ class EvaluationRequest(Strict):
 
 
 class TuningRequest(EvaluationRequest):
-    max_wrong: float | None = Field(default=None, ge=0.001, lt=1)
+    # The defaults are not stored, so an older replica can still run a plain tuning.
+    max_wrong: float | None = Field(default=None, ge=0.001, lt=1, exclude_if=lambda v: v is None)
     """The share of answerable replies that may be wrong. With it, only the threshold is tuned."""
-    confidence_level: float = Field(default=0.95, ge=0.5, le=0.9999)
+    confidence_level: float = Field(
+        default=_USUAL_LEVEL, ge=0.5, le=0.9999, exclude_if=lambda v: v == _USUAL_LEVEL
+    )
     """How sure it must be that the threshold holds `max_wrong`."""
+
+    @model_validator(mode="after")
+    def _level_has_a_limit(self) -> Self:
+        if self.max_wrong is None and self.confidence_level != _USUAL_LEVEL:
+            raise ValueError("confidence_level applies only to max_wrong; give that too")
+        return self
 
 
 class QuestionResult(Reply):

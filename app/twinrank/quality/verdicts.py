@@ -32,7 +32,8 @@ class Replies:
 
     def served(self, answerable: Flags) -> Flags:
         """For each question that has an answer."""
-        return (answerable & self.has_right_article)[self.has_answer]
+        served: Flags = (answerable & self.has_right_article)[self.has_answer]
+        return served
 
     def wrong(self, answerable: Flags) -> Flags:
         """For each answerable reply."""
