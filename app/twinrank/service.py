@@ -32,6 +32,7 @@ from twinrank.profiles.catalog import Profiles
 from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.quality.labelling import Labelling
+from twinrank.search.judge_access import JudgeAccess
 from twinrank.search.searcher import Searcher
 from twinrank.search.spelling import dictionary
 from twinrank.settings import RemoteModel, Settings
@@ -67,6 +68,8 @@ class Service:
         self.requests = Work()
         self.settings = settings
         self.profiles = Profiles(settings.config_dir)
+        self._judge = JudgeAccess(settings.judge)
+        self._judge.require_endpoint(self.profiles.every())
         with ExitStack() as parts:
 
             def closed_later(part: Part) -> Part:
@@ -91,7 +94,9 @@ class Service:
                 LocalEngine(database, settings.data_dir / "indexes", serving=serving)
             )
             self.searcher = closed_later(
-                Searcher(self.engine, self.models, self.profiles, self.trail, self.metrics)
+                Searcher(
+                    self.engine, self.models, self.profiles, self.trail, self.metrics, self._judge
+                )
             )
             self.jobs = closed_later(JobRunner(database))
             self.collections = Collections(
@@ -178,6 +183,7 @@ class Service:
     def _accept(self, profiles: list[Profile]) -> None:
         """Raise unless these profiles can serve."""
         self._require_profiles_in_use(profiles)
+        self._judge.require_endpoint(profiles)
         for profile in profiles:
             self.searcher.reranker(profile.settings)
         self.trail.record_profiles(profiles)

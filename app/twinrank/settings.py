@@ -1,10 +1,19 @@
 """How one deployment is set up. Ranking is set by profiles instead."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
-from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, SecretStr
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    IPvAnyNetwork,
+    JsonValue,
+    SecretStr,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from twinrank.domain.keys import Role
@@ -17,6 +26,19 @@ _Origin = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*://[^/*\s]+/?$"
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _fit_for_a_header(key: SecretStr) -> SecretStr:
+    """A key that was read from a file often ends in a line break."""
+    if not re.fullmatch(r"[!-~]+", text := key.get_secret_value().strip()):
+        raise ValueError("must be ASCII text with no spaces")
+    return SecretStr(text)
+
+
+def _not_reserved(parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if reserved := sorted(parameters.keys() & {"model", "messages", "stream"}):
+        raise ValueError(f"cannot set {', '.join(reserved)}")
+    return parameters
 
 
 class Oidc(Strict):
@@ -51,6 +73,20 @@ class RemoteModel(Strict):
     passage_prompt: str = ""
 
 
+class ChatEndpoint(Strict):
+    """A language model behind OpenAI's chat-completions API."""
+
+    url: HttpUrl
+    model: str = Field(min_length=1)
+    api_key: Annotated[SecretStr, AfterValidator(_fit_for_a_header)] | None = None
+    parameters: Annotated[dict[str, JsonValue], AfterValidator(_not_reserved)] = Field(
+        default_factory=dict
+    )
+    """More fields for each request. `None` leaves out one that would be sent."""
+    max_calls: int = Field(default=16, ge=1)
+    """In flight for one collection."""
+
+
 class Settings(BaseSettings):
     """Each is read from the environment as `TWINRANK_<NAME>`; see `docs/configuration.md`."""
 
@@ -78,6 +114,7 @@ class Settings(BaseSettings):
     threads: int | None = Field(default=None, ge=1)
     remote_embedder: RemoteModel | None = None
     remote_reranker: RemoteModel | None = None
+    judge: ChatEndpoint | None = None
 
     max_searches: int | None = Field(default=None, ge=1)
     deadline_seconds: float = Field(default=10, gt=0)

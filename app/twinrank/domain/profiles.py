@@ -4,11 +4,13 @@ import datetime
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from twinrank.domain.shapes import Label, Reply, Strict, omitted_if_none
 
 DEFAULT_PROFILE = "default"
+NEVER_JUDGED = 0.2
+"""No band reaches this confidence. A verdict that the judge must not overrule stays within it."""
 
 Normalisation = Literal["minmax", "zscore", "absolute"]
 
@@ -55,6 +57,22 @@ class AbstentionSettings(Strict):
     """The confidence from which a question counts as answerable."""
 
 
+class JudgeSettings(Strict):
+    """The endpoint is the operator's setting, so that no profile can choose where text is sent."""
+
+    enabled: bool = False
+    low: float = Field(default=0.2, ge=NEVER_JUDGED, le=1)
+    high: float = Field(default=0.9, ge=NEVER_JUDGED, le=1)
+    """A confidence above `low` and up to `high` is doubtful, and goes to the judge."""
+    timeout_seconds: float = Field(default=5.0, gt=0, le=300)
+
+    @model_validator(mode="after")
+    def _has_a_band(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be less than high")
+        return self
+
+
 class VocabularySettings(Strict):
     synonyms: list[Annotated[list[Label], Field(min_length=2, max_length=16)]] = Field(
         default_factory=list, max_length=1000
@@ -67,6 +85,7 @@ class RankingSettings(Strict):
     fusion: FusionSettings = FusionSettings()
     rerank: RerankSettings = RerankSettings()
     abstention: AbstentionSettings = AbstentionSettings()
+    judge: JudgeSettings = JudgeSettings()
     vocabulary: VocabularySettings = VocabularySettings()
 
     def flattened(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from twinrank.domain.profiles import ProfileVersion
 from twinrank.domain.shapes import Label, Name, Reply, Strict, omitted_if_none
 
 Mode = Literal["hybrid", "sparse", "dense"]
-Stage = Literal["sparse", "dense", "rerank", "index"]
+Stage = Literal["sparse", "dense", "rerank", "judge", "index"]
 Reason = Literal["small_talk", "wants_human", "unknown_code", "not_covered"]
 PassageId = Annotated[str, StringConstraints(max_length=128)]
 
@@ -124,6 +124,7 @@ class Answer(Reply):
     answerable: bool
     reason: Reason | None = omitted_if_none()
     confidence: float
+    judged: bool = False
 
 
 class Result(IndexedPassage):
@@ -144,6 +145,7 @@ class Timings(Reply):
     dense: float = 0
     fusion: float = 0
     rerank: float = 0
+    judge: float = 0
 
 
 class SearchReply(Reply):
@@ -154,6 +156,8 @@ class SearchReply(Reply):
     """Why it is not answerable."""
     confidence: float
     """The highest `score` among the results."""
+    judged: bool = False
+    """Whether the judge decided the verdict, or that on one of several queries."""
     answers: list[Answer] | None = omitted_if_none()
     """With `queries`: the verdict on each, `query` first."""
     context: Context | None = omitted_if_none()

@@ -16,6 +16,7 @@ from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.domain.search import SearchRequest
 from twinrank.engine.protocol import View
 from twinrank.models.base import Embedder, Pending, Reranker
+from twinrank.models.chat import ChatModel
 from twinrank.search.degradation import Degradation
 
 DEFAULT_LIMIT: int = SearchRequest.model_fields["limit"].default
@@ -74,6 +75,7 @@ class SearchContext:
 
     embedder: Embedder
     reranker: Reranker | None
+    judge: ChatModel | None
     tokenizer: Callable[[], Tokenizer]
     pool: Executor
     timer: Timer

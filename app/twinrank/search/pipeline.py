@@ -1,4 +1,4 @@
-"""One search: understand, retrieve, fuse, rerank, score, select.
+"""One search: understand, retrieve, fuse, rerank, score, judge, select.
 
 Evaluation, tuning and diagnosis call these same functions.
 """
@@ -7,6 +7,7 @@ from twinrank.domain.search import SearchReply
 from twinrank.load import allowance
 from twinrank.search.context import SearchContext
 from twinrank.search.fuse import fuse
+from twinrank.search.judge import judge
 from twinrank.search.ranked_list import RankedList
 from twinrank.search.reply import reply
 from twinrank.search.rerank import rerank
@@ -19,6 +20,7 @@ from twinrank.search.understand import understand
 def search(context: SearchContext) -> SearchReply:
     candidates = find_candidates(context)
     ranked = context.in_parallel(lambda each: score(context, rank(context, each)), candidates)
+    ranked = judge(context, ranked)
     return reply(context, ranked, select(context, ranked))
 
 

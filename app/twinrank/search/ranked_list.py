@@ -35,6 +35,8 @@ _UNSET = {
     # Score, which looks at the leading passages alone.
     "coverage": np.nan,  # The share of the query's words that the passage has.
     "score": np.nan,  # The probability that it answers.
+    # Judge, which may reorder the leading passages and set their scores anew.
+    "judged": False,
 }
 _COLUMNS = np.dtype([*KEYS.descr, *((name, type(value)) for name, value in _UNSET.items())])
 _BLANK = np.array((0, 0, 0, *_UNSET.values()), _COLUMNS)

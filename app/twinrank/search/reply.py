@@ -39,6 +39,7 @@ def reply(
         answerable=any(answer.answerable for answer in answers),
         reason=None if any(answer.answerable for answer in answers) else answers[0].reason,
         confidence=max(answer.confidence for answer in answers),
+        judged=any(answer.judged for answer in answers),
         answers=answers if request.queries else None,
         context=prompt_text,
         unmatched_identifiers=list(dict.fromkeys(codes)),
@@ -61,6 +62,7 @@ def _answer(context: SearchContext, text: str, ranked: RankedList, hits: list[Hi
         answerable=answerable,
         reason=None if answerable else "not_covered",
         confidence=best,
+        judged=bool(leading["judged"].any()),
     )
 
 

@@ -21,6 +21,7 @@ from twinrank.search import pipeline
 from twinrank.search.context import SearchContext, Timer
 from twinrank.search.degradation import Degradation
 from twinrank.search.history import standalone
+from twinrank.search.judge_access import JudgeAccess
 from twinrank.search.long_queries import is_long
 from twinrank.search.retrieve import start_embedding
 from twinrank.search.scope import open_view, rows_of
@@ -34,13 +35,20 @@ _SHARED_DEPTH = 1.2
 
 class Searcher:
     def __init__(
-        self, engine: Engine, models: Models, profiles: Profiles, trail: Trail, metrics: Metrics
+        self,
+        engine: Engine,
+        models: Models,
+        profiles: Profiles,
+        trail: Trail,
+        metrics: Metrics,
+        judge: JudgeAccess,
     ) -> None:
         self._engine = engine
         self._models = models
         self._profiles = profiles
         self._trail = trail
         self._metrics = metrics
+        self._judge = judge
         self._pool = ThreadPoolExecutor(_POOL_THREADS, "search")
 
     def search(
@@ -85,7 +93,12 @@ class Searcher:
             caller.require(Action.REVIEW)
         profile = self.profile(collection, request.profile)
         allowance().check()
-        settings = settings or self.settings(caller, profile, request.overrides)
+        judge = None  # An evaluation measures the local verdict, and sends nothing out.
+        if settings is None:
+            settings = self.settings(caller, profile, request.overrides)
+            if settings.judge.enabled:
+                own = self.profile(collection, None)
+                judge = self._judge.model_for(caller, settings.judge, profile, own)
         settings = degradation.shed_load(_adjusted(settings, request))
         snapshot = snapshot or self._engine.snapshot(collection)
 
@@ -106,6 +119,7 @@ class Searcher:
             warnings=warnings,
             embedder=embedder,
             reranker=self.reranker(settings),
+            judge=judge,
             tokenizer=partial(self._models.tokenizer, *model),
             pool=self._pool,
             timer=timer,
