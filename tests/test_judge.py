@@ -111,7 +111,7 @@ def kb(endpoint, tmp_path_factory):
         "parameters": {"seed": 7, "max_completion_tokens": None},
         "max_calls": 2,
     }
-    limits = {"max_searches": 16, "deadline_seconds": 100}
+    limits = {"max_searches": 64, "deadline_seconds": 100}
     with serving(folder / "data", config_dir=folder / "config", judge=judge, **limits) as site:
         yield site.collection(*DOCUMENTS, profile="judged")
 

@@ -1,6 +1,7 @@
 """What the judge is shown, and the one form of reply that is taken from it."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -36,7 +37,8 @@ _PASSAGES, _PASSAGES_A_QUESTION = 18, 8
 _TURNS = 3
 # In characters. The passages' texts share their total.
 _MESSAGE, _TURN, _QUESTION, _HEADING, _TEXT, _ALL_TEXTS = 2000, 500, 500, 200, 2400, 12_000
-_CHARACTERS_A_WORD = 7
+# A window is counted in words, and those in it may be longer than the average.
+_WINDOW_SHARE = 0.9
 
 _REPLY = TypeAdapter(dict[str, list[StrictInt]])
 
@@ -117,5 +119,6 @@ def _excerpt(query: Query, passage: StoredPassage, room: int) -> str:
     text = plain_text(passage.text)
     if len(text) > room:
         weights = [(word.terms, word.idf) for word in query.words]
-        text = richest_window(text, passage.language, weights, room // _CHARACTERS_A_WORD)
+        size = math.ceil(len(text.split()) * _WINDOW_SHARE * room / len(text))
+        text = richest_window(text, passage.language, weights, size)
     return text[:room]
