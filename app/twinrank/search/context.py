@@ -14,6 +14,7 @@ from twinrank.domain.profiles import ProfileVersion, RankingSettings
 from twinrank.domain.search import SearchRequest
 from twinrank.engine.protocol import View
 from twinrank.models.base import Embedder, Pending, Reranker
+from twinrank.models.chat import ChatModel
 from twinrank.models.registry import Models
 from twinrank.search.degradation import Degradation
 from twinrank.search.questions import Question
@@ -73,6 +74,7 @@ class SearchContext:
 
     embedder: Embedder
     reranker: Reranker | None
+    judge: ChatModel | None
     models: Models
     """For those that only some searches need."""
     pool: Executor
