@@ -125,7 +125,13 @@ def hanging_up(site, path, request):
     """Sends a request, and leaves without its reply when the block ends."""
     body = json.dumps(request)
     lines = [f"POST {path} HTTP/1.1", f"Authorization: Bearer {site.admin_key}", "Host: x"]
-    lines += ["Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
+    lines += [
+        "Accept: application/json, text/event-stream",
+        "Content-Type: application/json",
+        f"Content-Length: {len(body)}",
+        "",
+        body,
+    ]
     with socket.create_connection(("127.0.0.1", site.http.base_url.port)) as caller:
         caller.sendall("\r\n".join(lines).encode())
         yield

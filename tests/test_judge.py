@@ -9,9 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from pydantic import ValidationError
 
-from tests.support import ROOT, doc, eventually, ok, problem, serving
+from tests.support import ROOT, doc, eventually, hanging_up, ok, problem, serving
 from twinrank.domain.errors import Conflict
 from twinrank.domain.profiles import RankingSettings
+from twinrank.load import searches
 from twinrank.profiles.catalog import Profiles
 from twinrank.profiles.file import ProfileFile
 from twinrank.settings import Settings
@@ -111,7 +112,7 @@ def kb(endpoint, tmp_path_factory):
         "parameters": {"seed": 7, "max_completion_tokens": None},
         "max_calls": 2,
     }
-    limits = {"max_searches": 64, "deadline_seconds": 100}
+    limits = {"max_searches": 4, "deadline_seconds": 100}
     with serving(folder / "data", config_dir=folder / "config", judge=judge, **limits) as site:
         yield site.collection(*DOCUMENTS, profile="judged")
 
@@ -235,12 +236,30 @@ def test_a_refused_temperature_is_not_sent_again(kb, mock):
 def test_calls_past_the_limit_are_skipped(kb, mock):
     mock.is_open.clear()
     with ThreadPoolExecutor() as pool:
-        waiting = [pool.submit(kb.search, REFUND) for _ in range(2)]
+        waiting = [pool.submit(kb.search, REFUND)]
+        eventually(lambda: mock.calls)
+        waiting.append(pool.submit(kb.search, REFUND))
         eventually(lambda: len(mock.calls) == 2)
         skipped = kb.search(REFUND)
         mock.is_open.set()
     assert (skipped["judged"], skipped["degraded"], len(mock.calls)) == (False, ["judge"], 2)
     assert all(each.result()["judged"] for each in waiting)
+
+
+@pytest.mark.parametrize("door", ["search", "mcp"])
+def test_a_waiting_search_holds_up_no_other_and_may_be_abandoned(kb, mock, door):
+    path, request = f"{kb.path}/search", {"query": REFUND}
+    if door == "mcp":
+        call = {"name": "search", "arguments": request | {"collection": kb.name}}
+        path, request = "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    mock.is_open.clear()
+    with hanging_up(kb.site, path, request):
+        eventually(lambda: mock.calls)
+        assert searches.count == 0
+        # A second search in flight would fill half of the room, and rerank less.
+        assert kb.search(REFUND, overrides=LOCAL)["degraded"] == []
+    mock.is_open.set()
+    eventually(lambda: kb.search(REFUND)["degraded"] == [])
 
 
 def test_a_busy_server_skips_the_judge(kb, mock, monkeypatch):

@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -33,20 +33,35 @@ class Searches:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.count = 0
+        self._weight = ContextVar("search_weight", default=0)
 
     @contextmanager
     def one_more(self) -> Iterator[None]:
         """A surplus search is not counted: it makes way for the others."""
-        weight = 0 if allowance().is_surplus else 1
-        with self.changed:
-            self.count += weight
+        with self._counted_as(0 if allowance().is_surplus else 1):
+            yield
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """While a search waits for another server, neither searches nor jobs wait for it."""
+        with self._counted_as(0), allowance().suspended():
+            yield
+
+    @contextmanager
+    def _counted_as(self, weight: int) -> Iterator[None]:
+        change, token = weight - self._weight.get(), self._weight.set(weight)
+        self._add(change)
         try:
             yield
         finally:
-            with self.changed:
-                self.count -= weight
-                if not self.count:
-                    self.changed.notify_all()
+            self._add(-change)
+            self._weight.reset(token)
+
+    def _add(self, change: int) -> None:
+        with self.changed:
+            self.count += change
+            if not self.count:
+                self.changed.notify_all()
 
 
 searches = Searches()
@@ -64,6 +79,8 @@ class Allowance:
     """Whether nobody needs it at once, so that it makes way for searches."""
     is_surplus: bool = False
     """Whether it is a search of a tenant that has more than its turns while others are active."""
+    suspended: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Lends the request's turn to others, from a thread that works for it."""
     _abandoned: threading.Event = field(default_factory=threading.Event)
     _cause: TwinrankError | None = None
     _resumed: float = field(default_factory=time.monotonic)

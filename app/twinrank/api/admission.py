@@ -8,8 +8,14 @@ import asyncio
 import math
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -64,6 +70,7 @@ class Admission:
         # A revocation takes effect even if its caller does not wait to hear of it.
         body = _Body(receive, allowance, may_abandon=lane is not self._revocations)
         scope.setdefault("state", {})["suspended"] = lambda: lane.suspended(queue_name, body.size)
+        allowance.suspended = suspension = _Suspension(scope["state"]["suspended"])
         try:
             await lane.start(queue_name)
             try:
@@ -73,6 +80,7 @@ class Admission:
                 with self._work.doing(allowance):
                     await self._app(scope, body.receive, send)
             finally:
+                await suspension.close()
                 lane.stop(queue_name)
         finally:
             lane.leave(queue_name)
@@ -131,6 +139,31 @@ class _Body:
     def close(self) -> None:
         if self._disconnect:
             self._disconnect.cancel()
+
+
+class _Suspension:
+    """Lets a request's thread suspend it. The thread may outlive the request."""
+
+    def __init__(self, suspended: Callable[[], AbstractAsyncContextManager[None]]) -> None:
+        self._suspended, self._loop = suspended, asyncio.get_running_loop()
+        self._entered, self._is_closed = AsyncExitStack(), False
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        # The loop runs these in order, so the thread need not wait for them.
+        asyncio.run_coroutine_threadsafe(self._enter(), self._loop)
+        try:
+            yield
+        finally:
+            asyncio.run_coroutine_threadsafe(self._entered.aclose(), self._loop)
+
+    async def close(self) -> None:
+        self._is_closed = True
+        await self._entered.aclose()
+
+    async def _enter(self) -> None:
+        if not self._is_closed:
+            await self._entered.enter_async_context(self._suspended())
 
 
 class Activity:

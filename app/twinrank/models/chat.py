@@ -13,7 +13,7 @@ import httpx2
 from twinrank import outbound
 from twinrank.domain import limits
 from twinrank.domain.errors import Unavailable
-from twinrank.load import allowance
+from twinrank.load import allowance, searches
 from twinrank.retries import Outcome, retry_after
 from twinrank.settings import ChatEndpoint
 
@@ -75,7 +75,8 @@ class ChatModel:
         }
         sent = {name: value for name, value in body.items() if value is not None}
         request = self._http.build_request("POST", self._url, json=sent)
-        outcome = outbound.send(self._http, request, seconds)
+        with searches.waiting():
+            outcome = outbound.send(self._http, request, seconds)
         if isinstance(outcome, httpx2.Response) and outcome.is_success:
             return _unwrapped(_content(outcome))
         self._adapt_to(outcome)
