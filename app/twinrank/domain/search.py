@@ -122,7 +122,7 @@ class Context(Reply):
 class Answer(Reply):
     query: str
     answerable: bool
-    reason: Reason | None = omitted_if_none()
+    reason: Reason | str | None = omitted_if_none()
     confidence: float
     judged: bool = False
 
@@ -152,8 +152,8 @@ class SearchReply(Reply):
     results: list[Result]
     answerable: bool
     """False when the results probably do not answer the question: the bot should escalate."""
-    reason: Reason | None = omitted_if_none()
-    """Why it is not answerable."""
+    reason: Reason | str | None = omitted_if_none()
+    """Why it is not answerable. A later release may add reasons."""
     confidence: float
     """The highest `score` among the results."""
     judged: bool = False

@@ -61,6 +61,7 @@ class Searcher:
         self._trail.record_read(
             caller, collection, "searched", reply.search_id, request, reply.results,
             query=request.query, queries=request.queries, answerable=reply.answerable,
+            reason=reply.reason,
         )  # fmt: skip
         return reply
 

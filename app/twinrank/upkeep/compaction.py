@@ -132,7 +132,7 @@ def _erase_from_trail(connection: sa.Connection, collection: CollectionRecord) -
     quotations = {each for gone in askers.keys() - present for each in askers[gone]}
     if not quotations:
         return 0
-    private = ("query", "queries", "answerable", "quoted")
+    private = ("query", "queries", "answerable", "reason", "quoted")
     redacted = {
         entry_id: {k: v for k, v in detail.items() if k not in private} | {"erased": True}
         for entry_id, detail in trail.searches(connection, collection.id)
