@@ -33,10 +33,10 @@ from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.quality.labelling import Labelling
 from twinrank.search.searcher import Searcher
-from twinrank.search.spelling import dictionary
 from twinrank.settings import RemoteModel, Settings
 from twinrank.store import generations
 from twinrank.store.opening import holding, open_database
+from twinrank.text.dictionaries import dictionary
 from twinrank.text.languages import ENGLISH
 from twinrank.upkeep.compaction import COMPACTION, CompactionJob
 from twinrank.upkeep.reindex import Reindexer

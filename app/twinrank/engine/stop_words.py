@@ -15,6 +15,17 @@ _MORE_ENGLISH = """
     aren cant couldn didn didnt doesn doesnt don dont hasn haven isn isnt ll shouldn t wasn wont
     wouldn
 """.split()
+# As they are typed without accents.
+_UNACCENTED = {
+    "da": "ogsaa paa vaere vaeret naar saadan",
+    "de": "fuer fur ueber uber koennen konnen koennte wuerde wuerden waehrend wahrend",
+    "es": "mas tambien estan",
+    "fr": "ete etes etais etait etaient etant meme",
+    "nb": "ogsaa paa vaere naar",
+    "no": "ogsaa paa vaere naar",
+    "pt": "nao voce voces tambem sao ja ate",
+    "sv": "paa pa foer aer fraan fran naer nar",
+}
 
 
 def is_stop_word(word: str, language: str) -> bool:
@@ -25,6 +36,5 @@ def is_stop_word(word: str, language: str) -> bool:
 def _filter(language: str) -> tantivy.TextAnalyzer:
     builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw())
     builder = builder.filter(tantivy.Filter.stopword(stemmer_name(language) or language))
-    if language == ENGLISH:
-        builder = builder.filter(tantivy.Filter.custom_stopword(_MORE_ENGLISH))
-    return builder.build()
+    more = _MORE_ENGLISH if language == ENGLISH else _UNACCENTED.get(language, "").split()
+    return builder.filter(tantivy.Filter.custom_stopword(more)).build()

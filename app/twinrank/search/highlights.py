@@ -22,4 +22,5 @@ def highlights(query: Query, passage: StoredPassage) -> Highlights:
         found[bisect_right(starts, start) - 1].add(word_of_term[term])
     # Longer words tend to say more.
     best = max(found, key=lambda place: sum(map(len, found[place])))
-    return Highlights(terms=[(start, end) for start, end, _ in matches], sentence=sentences[best])
+    spans = dict.fromkeys((start, end) for start, end, _ in matches)
+    return Highlights(terms=list(spans), sentence=sentences[best])

@@ -20,6 +20,7 @@ _RARE_DOCUMENTS = 5
 _MOST_HOLDERS = 200
 _MOST_IDENTIFIERS = 64
 _ERROR_WORDS = frozenset("code err errno error exception fault fehler erreur status".split())
+_SETTING_WORDS = frozenset("field flag option parameter property set setting variable".split())
 _REFERENCE_WORDS = frozenset(
     """account booking case confirmation customer id invoice order parcel payment phone receipt
     ref reference reservation rma serial shipment subscription ticket tracking transaction user
@@ -47,12 +48,14 @@ def find_mentions(query: str, view: View) -> list[Mention]:
     for identifier in identifiers:
         holders = next((known[key] for key in identifier.keys if key in known), np.empty(0, HIT))
         is_held = len(holders) > 0
+        if identifier.in_address and not is_held:
+            continue
         has_siblings = identifier.family is not None and (is_held or identifier.family in known)
         if identifier.tentative and has_siblings and (is_held or _is_spelt_as_code(identifier)):
             claimed = identifier.text.rpartition(" ")[2]
         elif identifier.tentative or identifier.text == claimed:
             continue
-        is_subject = _is_subject(identifier, has_siblings=has_siblings)
+        is_subject = _is_subject(identifier, has_siblings=has_siblings, is_held=is_held)
         mentions.append(Mention(identifier, holders, is_subject))
     return mentions
 
@@ -63,9 +66,13 @@ def _is_spelt_as_code(identifier: Identifier) -> bool:
     return len(number) >= 5 or number[0] == "0" or (prefix.isupper() and len(number) != 4)
 
 
-def _is_subject(identifier: Identifier, *, has_siblings: bool) -> bool:
+def _is_subject(identifier: Identifier, *, has_siblings: bool, is_held: bool) -> bool:
     before = set(identifier.before.split())
-    if identifier.is_technical:
+    if identifier.in_address:
+        return False
+    if identifier.is_technical or (
+        identifier.is_snake_case and (is_held or before & _SETTING_WORDS)
+    ):
         return True
     return (has_siblings or bool(before & _ERROR_WORDS)) and not before & _REFERENCE_WORDS
 

@@ -9,10 +9,12 @@ import regex
 from twinrank.engine.protocol import Keywords, View
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
+from twinrank.search.addresses import without_addresses
 from twinrank.search.identifiers import Mention, find_mentions
 from twinrank.search.long_queries import key_sentences
 from twinrank.search.spelling import corrections_of, is_suspect
-from twinrank.text.analysis import term, terms, words
+from twinrank.search.word_forms import in_known_forms
+from twinrank.text.analysis import term, terms, tokens, words
 from twinrank.text.languages import ENGLISH
 
 _MOST_WORDS = 32
@@ -54,11 +56,11 @@ class Query:
 def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
     allowance().check()
     language, is_certain = _language_of(typed, view)
-    analysed = _content_words(typed, language, view)
+    analysed = _content_words(without_addresses(typed, language, view), language, view)
     text = key_sentences(typed, lambda word: analysed[word].idf if word in analysed else 0)
 
     suspects = _suspects(text, analysed, language, synonyms)[:_MOST_CORRECTIONS]
-    if corrections := corrections_of(suspects, language, view):
+    if corrections := corrections_of(suspects, analysed, language, view):
         text = _PLAIN_WORD.sub(lambda run: corrections.get(run[0].casefold(), run[0]), text)
         corrected = " ".join(corrections.get(word, word) for word in analysed)
         analysed = _content_words(corrected, language, view)
@@ -70,7 +72,8 @@ def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
         found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
 
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
-    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), _pairs(text, language))
+    pairs = _pairs(without_addresses(text, language, view), language)
+    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), pairs)
     mentions = find_mentions(typed, view)
     return Query(text, rarest, keywords, mentions, corrections, language, is_certain, view.size)
 
@@ -88,8 +91,9 @@ def _language_of(text: str, view: View) -> tuple[str, bool]:
 
 def _content_words(text: str, language: str, view: View) -> dict[str, Word]:
     """The words that are not stop words, or all of them if there are no others."""
-    written = dict.fromkeys(words(text))
-    kept = [word for word in written if not is_stop_word(word, language)] or written
+    written = dict.fromkeys(tokens(text))
+    kept = [word for word in written if not is_stop_word(word, language)] or list(written)
+    kept = in_known_forms(kept, language, view)
     stems = {word: {x: term(word, x) for x in view.languages or [ENGLISH]} for word in kept}
     stats = view.term_stats({stem for own in stems.values() for stem in own.values()})
     return {
@@ -120,7 +124,7 @@ def _pairs(text: str, language: str) -> list[tuple[str, str, int]]:
     """Terms that are neighbours, or have only one stop word between them."""
     kept = [
         (place, term(word, language))
-        for place, word in enumerate(words(text))
+        for place, word in enumerate(tokens(text))
         if not is_stop_word(word, language)
     ]
     near = ((a, b, m - n - 1) for (n, a), (m, b) in pairwise(kept) if m - n <= 2)

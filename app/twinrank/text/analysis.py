@@ -1,7 +1,6 @@
 """The text analyser, shared by indexing, queries and rerank windows."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Set
 from functools import cache
 from itertools import chain
@@ -10,17 +9,25 @@ import regex
 import Stemmer
 from icu4py.breakers import WordBreaker
 
-from twinrank.text.languages import stemmer_name
+from twinrank.text.accents import fold_accents
+from twinrank.text.compounds import compound_parts, is_split_in_index
+from twinrank.text.korean import korean_stem
+from twinrank.text.languages import ENGLISH, stemmer_name
 from twinrank.text.normal_forms import normalize
+from twinrank.text.notation import (
+    NOTATION,
+    SPACED_NUMBER,
+    digits,
+    looser_tokens,
+    token_of,
+    without_trade_marks,
+)
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-# In Indic scripts and kana, marks distinguish words, so only these scripts lose theirs.
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
-_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _LONGEST_WORD = 64
 _LONGEST_SPELLABLE = 24
 _LAST_COMMON_CHARACTER = 0xFFFF
@@ -29,7 +36,10 @@ UNSTEMMED = ""
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary."""
+    """Lower-case words, accents kept. Scripts without spaces are segmented by dictionary.
+
+    Stored fingerprints are made of these, so they must not change. Searches use `tokens`.
+    """
     if text.isascii() and "'" not in text:
         return [run[:_LONGEST_WORD] for run in _ASCII_WORD.findall(text.lower())]
     text = _INVISIBLE.sub("", normalize("NFKC", text)).casefold()
@@ -37,11 +47,19 @@ def words(text: str) -> list[str]:
     return [word[:_LONGEST_WORD] for run in runs for word in _segmented(run)]
 
 
-def fold_accents(word: str) -> str:
-    if word.isascii():
-        return word
-    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+def tokens(text: str) -> list[str]:
+    """As `words`, but `C++`, `.NET` and `1,250` stay whole, and `™` is no part of a name."""
+    return _tokens(text, loosely=False)
+
+
+def _tokens(text: str, *, loosely: bool) -> list[str]:
+    if text.isascii() and text.isalnum():
+        return [text[:_LONGEST_WORD].lower()]
+    first, *rest = NOTATION.split(normalize("NFKC", without_trade_marks(text)))
+    found = words(first)
+    for notation, plain in zip(rest[::2], rest[1::2], strict=True):
+        found += [token_of(notation), *(looser_tokens(notation) if loosely else ()), *words(plain)]
+    return found
 
 
 def is_spellable(word: str) -> bool:
@@ -60,19 +78,33 @@ def term(word: str, language: str) -> str:
 
 
 def terms(text: str, language: str) -> list[str]:
-    return list(chain.from_iterable(terms_by_word(text.split(), language)))
+    """One for each token."""
+    return list(chain.from_iterable(map(_term_cache(language).__getitem__, text.split())))
+
+
+def index_terms(text: str, language: str) -> list[str]:
+    """Each token's term, and those that also find it, such as a compound's parts."""
+    held = list(chain.from_iterable(terms_by_word(text.split(), language)))
+    return held + [number for _, _, number in _spaced_numbers(text, language)]
 
 
 def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...]]:
-    """The terms of each run of text between spaces."""
-    return list(map(_term_cache(language).__getitem__, spaced_words))
+    """The index terms of each run of text between spaces."""
+    return list(map(_index_term_cache(language).__getitem__, spaced_words))
 
 
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
-    """Where the wanted terms stand in the text as written."""
-    cached = _term_cache(language)
-    spaced = f" {text.translate(_TO_SPACES)} "
-    spans = []
+    """Where the wanted terms stand in the text as written. A compound's parts share its span."""
+    cached = _index_term_cache(language)
+    spans = [span for span in _spaced_numbers(text, language) if span[2] in wanted]
+    notations = list(NOTATION.finditer(text))
+    plain = text
+    for start, end in [span[:2] for span in spans] + [found.span() for found in notations]:
+        plain = plain[:start] + " " * (end - start) + plain[end:]
+    for found in notations:
+        own = (term(token, language) for token in (token_of(found[0]), *looser_tokens(found[0])))
+        spans += [(*found.span(), held) for held in own if held in wanted]
+    spaced = f" {plain.translate(_TO_SPACES)} "
     for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(cached[run])]:
         # `spaced` starts with an extra space, so a match's offset is the word's offset in `text`.
         end = 0
@@ -82,6 +114,14 @@ def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, in
                 spans += [(start, end, held) for held in cached[word] if held in wanted]
                 start = end
     return sorted(spans)
+
+
+def _spaced_numbers(text: str, language: str) -> list[tuple[int, int, str]]:
+    """Such as `1 250`. In English only a no-break or thin space joins digits."""
+    if language == ENGLISH and not any(space in text for space in "\u00a0\u2009\u202f"):
+        return []
+    numbers = SPACED_NUMBER.finditer(text)
+    return [(*n.span(), digits(n[0])) for n in numbers if language != ENGLISH or " " not in n[0]]
 
 
 class _NonWordsToSpaces(dict[int, int]):
@@ -104,15 +144,20 @@ def _segmented(run: str) -> Iterable[str]:
 class _TermCache(dict[str, tuple[str, ...]]):
     """Caches each word's terms. A dict lookup is several times as fast as `lru_cache`."""
 
-    def __init__(self, stemmer: str | None) -> None:
+    def __init__(self, language: str, *, for_index: bool) -> None:
+        self._language, self._for_index = language, for_index
+        stemmer = stemmer_name(language)
         # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
         self._stem: Callable[[str], str] = Stemmer.Stemmer(stemmer, 0).stemWord if stemmer else str
 
     def term(self, word: str) -> str:
-        return self._stem(fold_accents(word))
+        return self._stem(word if word.isascii() else korean_stem(fold_accents(word)))
 
     def __missing__(self, written: str) -> tuple[str, ...]:
-        held = tuple(map(self.term, words(written)))
+        found = _tokens(written, loosely=self._for_index)
+        if self._for_index and is_split_in_index(self._language):
+            found = [x for word in found for x in (word, *compound_parts(word, self._language))]
+        held = tuple(map(self.term, found))
         if len(written) <= _LONGEST_WORD:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
@@ -124,4 +169,8 @@ _term_caches = cache(_TermCache)
 
 
 def _term_cache(language: str) -> _TermCache:
-    return _term_caches(stemmer_name(language))
+    return _term_caches(language if stemmer_name(language) else UNSTEMMED, for_index=False)
+
+
+def _index_term_cache(language: str) -> _TermCache:
+    return _term_caches(language if stemmer_name(language) else UNSTEMMED, for_index=True)

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from twinrank.text.addresses import ADDRESS
 from twinrank.text.normal_forms import normalize
+from twinrank.text.notation import GROUPED_NUMBER, digits, without_trade_marks
 
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.]+[A-Za-z0-9]+)*")
 _HAS_MARK = re.compile(r"[0-9_]").search
 _HEXADECIMAL = re.compile(r"0x([0-9a-f]+)|((?=.*[0-9])[0-9a-f]{8})")
 _PREFIXED_NUMBER = re.compile(r"([a-z]+)[-_]?0*([0-9]+)")
+_VERSION_MARK = re.compile(r"^v(?=[0-9]+\.[0-9])")
 _NEEDLESS_SEPARATOR = re.compile(r"(?<=[a-z])-|-(?=[a-z])")
 _DATE_OR_QUANTITY = re.compile(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:t[0-9]{2})?|[0-9]{4}-[0-9]{2,4}|[0-9]+\.[0-9]+z?"
@@ -31,6 +34,8 @@ class Identifier:
     """The few preceding words, which distinguish an error code from an order number."""
     tentative: bool = False
     """A word and a number, such as `ora 942`: a code only if the collection has such codes."""
+    in_address: bool = False
+    """Part of an e-mail address, handle, URL or path: a code only if the collection has it."""
 
     @property
     def family(self) -> str | None:
@@ -39,7 +44,12 @@ class Identifier:
     @property
     def is_technical(self) -> bool:
         """Whether only software writes it this way: hexadecimal, or a constant's name."""
-        return self.text[:2].lower() == "0x" or "_" in self.text
+        return self.text[:2].lower() == "0x" or ("_" in self.text and self.text.isupper())
+
+    @property
+    def is_snake_case(self) -> bool:
+        """Settings are written so, but so are user names."""
+        return "_" in self.text and not self.is_technical
 
 
 def family_of(key: str) -> str | None:
@@ -48,13 +58,19 @@ def family_of(key: str) -> str | None:
     return f"{code[1]}*" if code else None
 
 
+def _unmarked(word: str) -> str:
+    """`14.2.1` for `v14.2.1`."""
+    return _VERSION_MARK.sub("", word) if word.startswith("v") else word
+
+
 def _is_identifier(word: str) -> bool:
+    word = _unmarked(word)
     if len(word) > _LONGEST or (len(word) < _SHORTEST and not word.startswith("0x")):
         return False
     if _HEXADECIMAL.fullmatch(word) or "_" in word:
         return True
-    digits = sum(map(str.isdigit, word))
-    enough = digits >= 3 or (digits == 2 and bool(_PREFIXED_NUMBER.fullmatch(word)))
+    count = sum(map(str.isdigit, word))
+    enough = count >= 3 or (count == 2 and bool(_PREFIXED_NUMBER.fullmatch(word)))
     return enough and not _DATE_OR_QUANTITY.fullmatch(word)
 
 
@@ -64,11 +80,13 @@ def _key(word: str) -> str:
         return (number[1] or number[2]).zfill(8)
     if code := _PREFIXED_NUMBER.fullmatch(word):
         return code[1] + code[2]
-    return _NEEDLESS_SEPARATOR.sub("", word)
+    return _NEEDLESS_SEPARATOR.sub("", _unmarked(word))
 
 
 def _normalised(text: str) -> str:
-    return text if text.isascii() else normalize("NFKC", text).translate(_DASHES)
+    if text.isascii():
+        return text
+    return normalize("NFKC", without_trade_marks(text)).translate(_DASHES)
 
 
 def identifier_keys(text: str) -> set[str]:
@@ -77,11 +95,16 @@ def identifier_keys(text: str) -> set[str]:
     words = set(filter(_HAS_MARK, _COMPOUND.findall(marked)))
     for whole in list(words):
         words.update(*(re.split(cut, whole) for cut in (r"\.", r"[-.]", r"[-_.]")))
+    words.update(map(digits, GROUPED_NUMBER.findall(marked)))
     return {_key(word) for word in words if _is_identifier(word)}
 
 
 def identifiers_in(query: str) -> list[Identifier]:
-    return list({each.keys[0]: each for each in _identifiers(_normalised(query))}.values())
+    query = _normalised(query)
+    found = {each.keys[0]: each for each in _identifiers(ADDRESS.sub(" ", query))}
+    for each in _identifiers(" ".join(address[0] for address in ADDRESS.finditer(query))):
+        found.setdefault(each.keys[0], replace(each, in_address=True))
+    return list(found.values())
 
 
 def _identifiers(query: str) -> Iterator[Identifier]:

@@ -13,7 +13,7 @@ from twinrank.store import collections
 from twinrank.store.collections import CollectionRecord, Position
 
 # Raise it when the analyser or either index's layout changes: indexes are then rebuilt.
-_FORMAT = 6
+_FORMAT = 7
 
 
 class _Checkpoint(BaseModel):

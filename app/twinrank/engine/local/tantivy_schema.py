@@ -13,7 +13,8 @@ from twinrank.domain.conditions import AllOf, AnyOf, Between, Fact, HasAny, Meas
 from twinrank.domain.passages import StoredPassage
 from twinrank.engine.facts import Resolved
 from twinrank.engine.local.term_vectors import Analysed
-from twinrank.text.analysis import terms, vocabulary
+from twinrank.text.addresses import mailboxes
+from twinrank.text.analysis import index_terms, vocabulary
 from twinrank.text.identifiers import family_of, identifier_keys
 from twinrank.text.markup import indexed_text
 
@@ -64,7 +65,7 @@ def _measure_point(field: str, number: float) -> str:
 def analysed(text: str, context: str, language: str) -> Analysed:
     """`text` is a passage's indexed text, which begins with its context."""
     # A stemmer can leave nothing of a word, and Tantivy would not count that as a term.
-    body, heading = (list(filter(None, terms(each, language))) for each in (text, context))
+    body, heading = (list(filter(None, index_terms(each, language))) for each in (text, context))
     return Analysed(body, len(heading))
 
 
@@ -85,7 +86,8 @@ def entries(
         entry.add_text("heading", " ".join(held.heading))
         entry.add_text("words", " ".join(vocabulary(text)))
         keys = identifier_keys(text)
-        entry.add_text("identifiers", " ".join(keys | set(filter(None, map(family_of, keys)))))
+        families = set(filter(None, map(family_of, keys)))
+        entry.add_text("identifiers", " ".join(keys | families | mailboxes(text)))
         entry.add_bytes("passage", passage.model_dump_json().encode())
         for term in fact_terms:
             entry.add_text("facts", term)

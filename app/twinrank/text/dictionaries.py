@@ -1,0 +1,39 @@
+"""Word lists with frequencies, from pyspellchecker. Each is loaded at its first use."""
+
+from functools import cache
+
+from spellchecker import SpellChecker
+
+from twinrank.text.accents import fold_accents, with_digraphs
+
+
+@cache
+def has_dictionary(language: str) -> bool:
+    return language in SpellChecker.languages()
+
+
+@cache
+def dictionary(language: str) -> SpellChecker | None:
+    return SpellChecker(language) if has_dictionary(language) else None
+
+
+def uses(word: str, language: str) -> int:
+    """How often the language's word list counted it, whether or not it is typed with accents."""
+    if (listed := dictionary(language)) is None:
+        return 0
+    return max(listed.word_frequency.dictionary.get(word, 0), _unaccented(language).get(word, 0))
+
+
+def is_real_word(word: str, language: str) -> bool:
+    return uses(word, language) > 0
+
+
+@cache
+def _unaccented(language: str) -> dict[str, int]:
+    listed = dictionary(language)
+    counts: dict[str, int] = {}
+    for word, count in listed.word_frequency.items() if listed else ():
+        if not word.isascii():
+            for spelling in {fold_accents(word.casefold()), with_digraphs(word.casefold())}:
+                counts[spelling] = max(counts.get(spelling, 0), count)
+    return counts
