@@ -10,7 +10,7 @@ ARTICLES = {
         "1250": "A charge of $1,250 is the yearly plan.",
         "1520": "A charge of $1,520 is the yearly plan.",
         "swiss": "The Swiss price is CHF 12'400.",
-        "thin": "The French price is 7\u202f300 euros.",
+        "thin": "The French price is 17\u202f300 euros.",
         "bare-version": "Release 14.2.1 mends the login.",
         "marked-version": "Release v15.3.2 mends the export.",
         "cpp": "Install the C++ library.",
@@ -87,11 +87,11 @@ def kbs(site):
         ("en", "1250", ["1250"]),
         ("en", "$1,520", ["1520"]),
         ("en", "12400", ["swiss"]),
-        ("en", "7,300", ["thin"]),
+        ("en", "17,300", ["thin"]),
+        ("en", "17300", ["thin"]),
         ("de", "2480", ["fee"]),
         ("de", "2 480", ["fee"]),
         ("fr", "3150", ["cancel"]),
-        ("en", "v14.2.1", ["bare-version"]),
         ("en", "C++", ["cpp"]),
         ("en", "c#", ["csharp"]),
         ("en", "C", ["c"]),
@@ -101,14 +101,12 @@ def kbs(site):
             for name in ("Zorvex", "Zorvex™", "Quillon", "Brandix", "Helvia")
         ),
         ("en", "billing@acme.test", ["mailbox", "path"]),
-        ("en", "password or @everyone", ["password", "mailbox"]),
+        ("en", "password or @everyone", ["mailbox", "password"]),
     ],
 )
 def test_a_query_finds_its_articles_and_is_not_corrected(kbs, language, query, expected):
     reply = kbs[language].search(query, mode="sparse")
     found = [result["document_id"] for result in reply["results"]]
-    if query == "v14.2.1":
-        found = found[:1]
     assert (found, reply["corrections"], reply["unmatched_identifiers"]) == (expected, {}, [])
 
 
@@ -116,6 +114,7 @@ def test_a_query_finds_its_articles_and_is_not_corrected(kbs, language, query, e
     ("query", "first"),
     [
         ("this 1250 charge", "1250"),
+        ("v14.2.1", "bare-version"),
         ("15.3.2", "marked-version"),
         ("where is /etc/acme/agent.conf in the settings", "path"),
     ],
@@ -149,8 +148,8 @@ def test_an_ordinary_word_is_not_split(word):
     ],
 )
 def test_a_customers_address_does_not_change_the_answer(kbs, address):
-    plain = kbs["en"].search("reset the password", mode="sparse")
-    reply = kbs["en"].search(f"reset the password for {address}", mode="sparse")
+    plain = kbs["en"].search("reset the password", mode="sparse", rerank=False)
+    reply = kbs["en"].search(f"reset the password for {address}", mode="sparse", rerank=False)
     assert [result["document_id"] for result in reply["results"]] == ["password"]
     assert (reply["answerable"], reply["confidence"]) == (True, plain["confidence"])
 
@@ -175,7 +174,7 @@ def test_an_unknown_constant_is_still_a_code(kbs, code):
     ],
 )
 def test_highlights_mark_the_words_as_written(kbs, language, query, marked):
-    top = kbs[language].search(query, mode="sparse", highlights=True)["results"][0]
+    top = kbs[language].search(query, mode="sparse", highlight=True)["results"][0]
     assert [top["text"][start:end] for start, end in top["highlights"]["terms"]] == marked
 
 

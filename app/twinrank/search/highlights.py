@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 
 from twinrank.domain.passages import StoredPassage
 from twinrank.domain.search import Highlights
@@ -22,5 +23,15 @@ def highlights(query: Query, passage: StoredPassage) -> Highlights:
         found[bisect_right(starts, start) - 1].add(word_of_term[term])
     # Longer words tend to say more.
     best = max(found, key=lambda place: sum(map(len, found[place])))
-    spans = dict.fromkeys((start, end) for start, end, _ in matches)
-    return Highlights(terms=list(spans), sentence=sentences[best])
+    return Highlights(terms=_merged(match[:2] for match in matches), sentence=sentences[best])
+
+
+def _merged(ascending: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """A compound and its parts match at one place, and so do a number and its groups."""
+    spans: list[tuple[int, int]] = []
+    for start, end in ascending:
+        if spans and start < spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans

@@ -12,7 +12,7 @@ from icu4py.breakers import WordBreaker
 from twinrank.text.accents import fold_accents
 from twinrank.text.compounds import compound_parts, is_split_in_index
 from twinrank.text.korean import korean_stem
-from twinrank.text.languages import ENGLISH, stemmer_name
+from twinrank.text.languages import stemmer_name
 from twinrank.text.normal_forms import normalize
 from twinrank.text.notation import (
     NOTATION,
@@ -28,6 +28,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['\u2019]s\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c\u200d\u2060\ufeff\u0640]")
+_DIGIT_GROUPS = frozenset(f"{number:03}" for number in range(1000))
 _LONGEST_WORD = 64
 _LONGEST_SPELLABLE = 24
 _LAST_COMMON_CHARACTER = 0xFFFF
@@ -85,7 +86,9 @@ def terms(text: str, language: str) -> list[str]:
 def index_terms(text: str, language: str) -> list[str]:
     """Each token's term, and those that also find it, such as a compound's parts."""
     held = list(chain.from_iterable(terms_by_word(text.split(), language)))
-    return held + [number for _, _, number in _spaced_numbers(text, language)]
+    if not _DIGIT_GROUPS.isdisjoint(held):
+        held += map(digits, SPACED_NUMBER.findall(text))
+    return held
 
 
 def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...]]:
@@ -94,16 +97,15 @@ def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...
 
 
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
-    """Where the wanted terms stand in the text as written. A compound's parts share its span."""
+    """Where the wanted terms stand in the text as written. Spans may overlap."""
     cached = _index_term_cache(language)
-    spans = [span for span in _spaced_numbers(text, language) if span[2] in wanted]
-    notations = list(NOTATION.finditer(text))
-    plain = text
-    for start, end in [span[:2] for span in spans] + [found.span() for found in notations]:
-        plain = plain[:start] + " " * (end - start) + plain[end:]
-    for found in notations:
+    spans = [
+        (*n.span(), digits(n[0])) for n in SPACED_NUMBER.finditer(text) if digits(n[0]) in wanted
+    ]
+    for found in NOTATION.finditer(text):
         own = (term(token, language) for token in (token_of(found[0]), *looser_tokens(found[0])))
         spans += [(*found.span(), held) for held in own if held in wanted]
+    plain = NOTATION.sub(lambda found: " " * len(found[0]), text)
     spaced = f" {plain.translate(_TO_SPACES)} "
     for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(cached[run])]:
         # `spaced` starts with an extra space, so a match's offset is the word's offset in `text`.
@@ -114,14 +116,6 @@ def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, in
                 spans += [(start, end, held) for held in cached[word] if held in wanted]
                 start = end
     return sorted(spans)
-
-
-def _spaced_numbers(text: str, language: str) -> list[tuple[int, int, str]]:
-    """Such as `1 250`. In English only a no-break or thin space joins digits."""
-    if language == ENGLISH and not any(space in text for space in "\u00a0\u2009\u202f"):
-        return []
-    numbers = SPACED_NUMBER.finditer(text)
-    return [(*n.span(), digits(n[0])) for n in numbers if language != ENGLISH or " " not in n[0]]
 
 
 class _NonWordsToSpaces(dict[int, int]):

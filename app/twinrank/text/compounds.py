@@ -1,7 +1,7 @@
 """Splits compounds such as `Versandkosten` into their parts.
 
-The split is the one whose parts are commonest, by geometric mean, unless the whole is commoner
-still (Koehn and Knight, "Empirical methods for compound splitting", 2003).
+The split is the one whose parts are commonest, by geometric mean, if they are clearly commoner
+than the whole (Koehn and Knight, "Empirical methods for compound splitting", 2003).
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ LINKS = {
 
 _SHORTEST_PART = 4
 _MOST_PARTS = 4
+_MARGIN = 3
 # A short word that is rare is more often a name or a coincidence than a part.
 _USES_OF_A_SHORT_PART = 100
 # Prefixes, suffixes and function words, which the word lists hold as words.
@@ -32,6 +33,7 @@ _NO_GERMAN_PARTS = """
     mein meine nach nicht nieder noch oder ohne same samen schaft schaften sein seine sich sind
     sten tion uber ueber ungen unter voll voran voraus vorbei weise weiter wider wieder wird
     zuruck zurueck zusammen
+    aufs bare baren barer ellen ende samt
 """
 _NO_DUTCH_PARTS = """
     achter baar bare binnen boven buiten deze door eren heden heid hier ingen inter lijk lijke
@@ -63,7 +65,7 @@ def compound_parts(word: str, language: str) -> tuple[str, ...]:
         return ()
     # Of two splits the one with fewer parts wins, since short words are common by chance.
     best, product = max(splits, key=lambda split: (-len(split[0]), split[1]))
-    return best if product >= uses(word, language) ** len(best) else ()
+    return best if product >= (_MARGIN * uses(word, language)) ** len(best) else ()
 
 
 def _splits(word: str, language: str, most: int) -> Iterator[tuple[tuple[str, ...], int]]:
@@ -84,5 +86,6 @@ def _uses_as_part(word: str, language: str, *, is_last: bool) -> int:
     count = uses(word, language)
     if not (count or is_last) and len(word) > _SHORTEST_PART:
         # A verb joins by its stem, as `bestellen` does in `Bestellnummer`.
-        count = uses(word + ("n" if word.endswith(("e", "er", "el")) else "en"), language)
+        verb = word + ("n" if word.endswith(("e", "er", "el")) else "en")
+        count = 0 if verb in _NO_PARTS[language] else uses(verb, language)
     return count if len(word) > _SHORTEST_PART or count >= _USES_OF_A_SHORT_PART else 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from twinrank.text.addresses import ADDRESS
 from twinrank.text.normal_forms import normalize
-from twinrank.text.notation import GROUPED_NUMBER, digits, without_trade_marks
+from twinrank.text.notation import GROUPED_NUMBER, SPACED_NUMBER, digits, without_trade_marks
 
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.]+[A-Za-z0-9]+)*")
 _HAS_MARK = re.compile(r"[0-9_]").search
@@ -91,11 +91,14 @@ def _normalised(text: str) -> str:
 
 def identifier_keys(text: str) -> set[str]:
     """The keys of the identifiers that a passage holds, alone or inside longer names."""
-    marked = " ".join(filter(_HAS_MARK, _normalised(text).lower().split()))
+    text = _normalised(text)
+    marked = " ".join(filter(_HAS_MARK, text.lower().split()))
     words = set(filter(_HAS_MARK, _COMPOUND.findall(marked)))
     for whole in list(words):
         words.update(*(re.split(cut, whole) for cut in (r"\.", r"[-.]", r"[-_.]")))
     words.update(map(digits, GROUPED_NUMBER.findall(marked)))
+    if SPACED_NUMBER.search(marked):
+        words.update(map(digits, SPACED_NUMBER.findall(text)))
     return {_key(word) for word in words if _is_identifier(word)}
 
 
