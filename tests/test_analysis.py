@@ -124,6 +124,18 @@ def test_the_exact_article_leads(kbs, query, first):
     assert (reply["results"][0]["document_id"], reply["unmatched_identifiers"]) == (first, [])
 
 
+@pytest.mark.parametrize(
+    ("language", "typed", "accented"),
+    [
+        ("mixed", "hoan tien mat bao lau", "hoàn tiền mất bao lâu"),
+        ("de", "Ruecksendung", "Rücksendung"),
+    ],
+)
+def test_the_models_read_a_query_with_its_accents(kbs, language, typed, accented):
+    first, second = (kbs[language].search(query, explain=True) for query in (typed, accented))
+    assert first["results"][0]["explain"] == second["results"][0]["explain"]
+
+
 def test_a_real_word_without_its_accents_is_not_corrected(kbs):
     assert kbs["fr"].search("decore", mode="sparse")["corrections"] == {}
     assert kbs["mixed"].search("pasword", mode="sparse")["corrections"] == {"pasword": "password"}
@@ -141,8 +153,9 @@ def test_an_ordinary_word_is_not_split(word):
     [
         "sample_user@example.org",
         "@sample_user",
+        "john.müller@example.org",
         "https://example.org/user/sample_4711",
-        r"C:\Users\john\sample_4711.txt",
+        r"C:\Users\John Doe\sample_4711.txt",
         "/home/john/SAMPLE_4711",
         "john_sample",
     ],

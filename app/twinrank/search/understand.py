@@ -9,6 +9,7 @@ import regex
 from twinrank.engine.protocol import Keywords, View
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
+from twinrank.search.accents import with_accents
 from twinrank.search.addresses import without_addresses
 from twinrank.search.identifiers import Mention, find_mentions
 from twinrank.search.long_queries import key_sentences
@@ -74,6 +75,7 @@ def understand(typed: str, view: View, synonyms: Synonyms) -> Query:
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
     pairs = _pairs(without_addresses(text, language, view), language)
     keywords = Keywords(sorted({t for word in rarest for t in word.terms}), pairs)
+    text = with_accents(text, keywords, view)
     mentions = find_mentions(typed, view)
     return Query(text, rarest, keywords, mentions, corrections, language, is_certain, view.size)
 

@@ -25,6 +25,10 @@ def with_digraphs(word: str) -> str:
     return fold_accents(word.translate(_TO_DIGRAPHS))
 
 
+def unaccented_spellings(word: str) -> set[str]:
+    return {fold_accents(word), with_digraphs(word)}
+
+
 def other_spellings(word: str) -> list[str]:
     """The word with digraphs for its accents, and with any of its digraphs read as one letter."""
     first, *pieces = _DIGRAPH.split(word, _MOST_DIGRAPHS)

@@ -2,13 +2,17 @@
 
 import re
 
-_MAILBOX = r"(?<![\w.+@-])[\w.+-]{0,64}@\w[\w-]{0,62}(?:\.\w[\w-]{0,62}){0,8}"
-_REST = r"""[^\s<>"'`()\[\]]"""
+_NAME = r"[\w\u00c0-\u024f.+-]"
+_MAILBOX = rf"(?<!{_NAME}){_NAME}{{0,64}}@\w[\w-]{{0,62}}(?:\.\w[\w-]{{0,62}}){{0,8}}"
+# Chinese, Japanese and Korean go on after an address without a space.
+_REST = r"""[^\s<>"'`()\[\]\u2e80-\uffff]"""
+_FOLDERS_WITH_SPACES = r"(?:[\w.()-]{1,32}(?:[ ][\w.()-]{1,32}){0,2}\\){0,16}"
 ADDRESS = re.compile(
     rf"""(?P<host> \b(?:[a-z]{{2,10}}://|www\.) [\w.:@%-]+ ) {_REST}*
     | (?P<mailbox> {_MAILBOX} )
     | (?<![\w/\\.~-]) (?:
-          (?: [a-z]:[\\/] | \\\\ | %\w{{1,32}}%\\ | (?:~|\.\.?)/ | /[\w.-]{{1,64}}/ ) {_REST}+
+          [a-z]:\\ {_FOLDERS_WITH_SPACES} {_REST}*
+        | (?: [a-z]:/ | \\\\ | %\w{{1,32}}%\\ | (?:~|\.\.?)/ | /[\w.-]{{1,64}}/ ) {_REST}+
         | (?: [\w.-]{{1,64}}[\\/] ){{2,16}} [\w-]{{1,64}}\.[a-z]\w{{0,4}}\b
     )""",
     re.X | re.I | re.A,

@@ -19,6 +19,7 @@ from twinrank.text.notation import (
     SPACED_NUMBER,
     digits,
     looser_tokens,
+    may_have_notation,
     token_of,
     without_trade_marks,
 )
@@ -54,9 +55,11 @@ def tokens(text: str) -> list[str]:
 
 
 def _tokens(text: str, *, loosely: bool) -> list[str]:
-    if text.isascii() and text.isalnum():
-        return [text[:_LONGEST_WORD].lower()]
-    first, *rest = NOTATION.split(normalize("NFKC", without_trade_marks(text)))
+    if not text.isascii():
+        text = normalize("NFKC", without_trade_marks(text))
+    if not may_have_notation(text):
+        return words(text)
+    first, *rest = NOTATION.split(text)
     found = words(first)
     for notation, plain in zip(rest[::2], rest[1::2], strict=True):
         found += [token_of(notation), *(looser_tokens(notation) if loosely else ()), *words(plain)]
@@ -70,7 +73,7 @@ def is_spellable(word: str) -> bool:
 
 def vocabulary(text: str) -> set[str]:
     """The text's unstemmed words without accents, for spelling correction."""
-    return set(filter(is_spellable, terms(text, UNSTEMMED)))
+    return set(filter(is_spellable, set(terms(text, UNSTEMMED))))
 
 
 def term(word: str, language: str) -> str:
@@ -99,14 +102,16 @@ def terms_by_word(spaced_words: list[str], language: str) -> list[tuple[str, ...
 def term_spans(text: str, language: str, wanted: Set[str]) -> list[tuple[int, int, str]]:
     """Where the wanted terms stand in the text as written. Spans may overlap."""
     cached = _index_term_cache(language)
-    spans = [
-        (*n.span(), digits(n[0])) for n in SPACED_NUMBER.finditer(text) if digits(n[0]) in wanted
-    ]
-    for found in NOTATION.finditer(text):
-        own = (term(token, language) for token in (token_of(found[0]), *looser_tokens(found[0])))
-        spans += [(*found.span(), held) for held in own if held in wanted]
-    plain = NOTATION.sub(lambda found: " " * len(found[0]), text)
-    spaced = f" {plain.translate(_TO_SPACES)} "
+    numbers = SPACED_NUMBER.finditer(text) if any(map(str.isdigit, wanted)) else ()
+    spans = [(*each.span(), digits(each[0])) for each in numbers if digits(each[0]) in wanted]
+    if may_have_notation(text):
+        for found in NOTATION.finditer(text):
+            own = (
+                term(token, language) for token in (token_of(found[0]), *looser_tokens(found[0]))
+            )
+            spans += [(*found.span(), held) for held in own if held in wanted]
+        text = NOTATION.sub(lambda found: " " * len(found[0]), text)
+    spaced = f" {text.translate(_TO_SPACES)} "
     for run in [run for run in set(spaced.split()) if not wanted.isdisjoint(cached[run])]:
         # `spaced` starts with an extra space, so a match's offset is the word's offset in `text`.
         end = 0
@@ -140,6 +145,7 @@ class _TermCache(dict[str, tuple[str, ...]]):
 
     def __init__(self, language: str, *, for_index: bool) -> None:
         self._language, self._for_index = language, for_index
+        self._splits = for_index and is_split_in_index(language)
         stemmer = stemmer_name(language)
         # Without its own cache the stemmer never lets go of the GIL, so threads can share it.
         self._stem: Callable[[str], str] = Stemmer.Stemmer(stemmer, 0).stemWord if stemmer else str
@@ -148,8 +154,13 @@ class _TermCache(dict[str, tuple[str, ...]]):
         return self._stem(word if word.isascii() else korean_stem(fold_accents(word)))
 
     def __missing__(self, written: str) -> tuple[str, ...]:
-        found = _tokens(written, loosely=self._for_index)
-        if self._for_index and is_split_in_index(self._language):
+        is_plain = written.isascii() and written.isalpha()
+        found = (
+            [written[:_LONGEST_WORD].lower()]
+            if is_plain
+            else _tokens(written, loosely=self._for_index)
+        )
+        if self._splits:
             found = [x for word in found for x in (word, *compound_parts(word, self._language))]
         held = tuple(map(self.term, found))
         if len(written) <= _LONGEST_WORD:

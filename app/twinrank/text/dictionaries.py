@@ -4,7 +4,7 @@ from functools import cache
 
 from spellchecker import SpellChecker
 
-from twinrank.text.accents import fold_accents, with_digraphs
+from twinrank.text.accents import unaccented_spellings
 
 
 @cache
@@ -34,6 +34,6 @@ def _unaccented(language: str) -> dict[str, int]:
     counts: dict[str, int] = {}
     for word, count in listed.word_frequency.items() if listed else ():
         if not word.isascii():
-            for spelling in {fold_accents(word.casefold()), with_digraphs(word.casefold())}:
+            for spelling in unaccented_spellings(word.casefold()):
                 counts[spelling] = max(counts.get(spelling, 0), count)
     return counts

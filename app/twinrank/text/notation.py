@@ -3,14 +3,14 @@
 import re
 
 _GROUPED_NUMBER = r"""
-    (?<![0-9A-Za-z_])(?<![0-9][.,]) [1-9][0-9]{0,2}
+    [1-9] (?<![0-9A-Za-z_].)(?<![0-9][.,].) [0-9]{0,2}
     (?: (?:,[0-9]{2,3}){0,4},[0-9]{3} (?!,?[0-9])
       | (?:\.[0-9]{3}){1,2} (?!\.?[0-9])  # With a third dot it is an IP address.
       | (?:['\u2019][0-9]{3}){1,5} (?![0-9]) )
 """
 GROUPED_NUMBER = re.compile(_GROUPED_NUMBER, re.X)
 SPACED_NUMBER = re.compile(
-    r"(?<![\w.,])[1-9][0-9]{0,2}(?:[ \u00a0\u2009\u202f][0-9]{3}){1,5}(?![0-9])"
+    r"[1-9](?<![\w.,].)[0-9]{0,2}(?:[ \u00a0\u2009\u202f][0-9]{3}){1,5}(?![0-9])"
 )
 NOTATION = re.compile(
     rf"""(
@@ -21,6 +21,10 @@ NOTATION = re.compile(
     )""",
     re.X,
 )
+# Every notation has one of these, and a search for them is many times as fast.
+may_have_notation = re.compile(
+    r"[+#.,'\u2019vV](?:(?<=[A-Za-z][+#])|(?<=\.)[nN][eE][tT]|(?<=[0-9].)[0-9]{3}|(?<=[vV])[0-9])"
+).search
 _NOT_DIGITS = re.compile(r"[^0-9]+")
 # NFKC would make letters of these, and join them to the name before.
 _TRADE_MARKS = re.compile("[\u2120\u2122\U0001f16a-\U0001f16c]")
