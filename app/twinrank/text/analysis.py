@@ -153,16 +153,20 @@ class _TermCache(dict[str, tuple[str, ...]]):
     def term(self, word: str) -> str:
         return self._stem(word if word.isascii() else korean_stem(fold_accents(word)))
 
-    def __missing__(self, written: str) -> tuple[str, ...]:
-        is_plain = written.isascii() and written.isalpha()
-        found = (
-            [written[:_LONGEST_WORD].lower()]
-            if is_plain
-            else _tokens(written, loosely=self._for_index)
-        )
+    def _analysed(self, written: str) -> tuple[str, ...]:
+        bare = written.strip("(),:;").rstrip(".")
+        if bare != written and bare.isalnum():
+            return self[bare]
+        if written.isascii() and written.isalnum():
+            found = [written[:_LONGEST_WORD].lower()]
+        else:
+            found = _tokens(written, loosely=self._for_index)
         if self._splits:
             found = [x for word in found for x in (word, *compound_parts(word, self._language))]
-        held = tuple(map(self.term, found))
+        return tuple(map(self.term, found))
+
+    def __missing__(self, written: str) -> tuple[str, ...]:
+        held = self._analysed(written)
         if len(written) <= _LONGEST_WORD:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
