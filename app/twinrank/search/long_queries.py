@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import regex
 
-from twinrank.text.analysis import words
+from twinrank.text.analysis import tokens
 
 # In characters, and more than the models read of a query.
 _MOST_CHARACTERS = 2048
@@ -41,7 +41,7 @@ def key_sentences(text: str, weight: Callable[[str], float]) -> str:
     )
 
     def worth(piece: str) -> float:
-        weights = sorted((weight(word) for word in set(words(piece))), reverse=True)
+        weights = sorted((weight(word) for word in set(tokens(piece))), reverse=True)
         return sum(weights[:6]) * (_QUESTION_BONUS if piece.endswith(_QUESTION_MARKS) else 1)
 
     chosen, room = set(), _LONG_QUERY_WORDS

@@ -10,12 +10,16 @@ from twinrank.engine.protocol import Keywords, Vector, View
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
 from twinrank.models.base import ModelCard
+from twinrank.search.accents import with_accents
+from twinrank.search.addresses import without_addresses
 from twinrank.search.identifiers import Mention, find_mentions
 from twinrank.search.language import by_stop_words, detected
 from twinrank.search.long_queries import key_sentences
 from twinrank.search.questions import Question
-from twinrank.search.spelling import corrections_of, dictionary, is_suspect
-from twinrank.text.analysis import term, terms, words
+from twinrank.search.spelling import corrections_of, is_suspect
+from twinrank.search.word_forms import in_known_forms
+from twinrank.text.analysis import term, terms, tokens, words
+from twinrank.text.dictionaries import is_real_word
 from twinrank.text.languages import ENGLISH
 
 _MOST_WORDS = 32
@@ -66,22 +70,23 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
     allowance().check()
     typed, languages = question.text, view.languages or [ENGLISH]
     language, is_certain = by_stop_words(typed, languages)
-    analysed = _content_words(typed, language, view)
-    if other := detected(typed, _known_share(typed, analysed, language), languages):
+    searched = without_addresses(typed, language, view)
+    analysed = _content_words(searched, language, view)
+    if other := detected(searched, _known_share(searched, analysed, language), languages):
         language, is_certain = other, True
-        analysed = _content_words(typed, language, view)
+        analysed = _content_words(searched, language, view)
     is_cross_language = language not in languages
     text = key_sentences(typed, lambda word: analysed[word].idf if word in analysed else 0)
 
     suspects = [] if is_cross_language else _suspects(text, analysed, language, synonyms)
-    if corrections := corrections_of(suspects[:_MOST_CORRECTIONS], language, view):
+    if corrections := corrections_of(suspects[:_MOST_CORRECTIONS], analysed, language, view):
         text = _PLAIN_WORD.sub(lambda run: corrections.get(run[0].casefold(), run[0]), text)
         corrected = " ".join(corrections.get(word, word) for word in analysed)
         analysed = _content_words(corrected, language, view)
 
     found = list(analysed.values())
     if question.typed != typed:
-        own = {corrections.get(word, word) for word in words(question.typed)}
+        own = {corrections.get(word, word) for word in tokens(question.typed)}
         found = [replace(word, is_carried=word.text not in own) for word in found]
     for used, others in _synonyms_in(text, synonyms, language)[:_MOST_SYNONYM_GROUPS]:
         text += f" ({', '.join(others)})"
@@ -89,7 +94,9 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
         found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
 
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
-    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), _pairs(text, language))
+    pairs = _pairs(without_addresses(text, language, view), language)
+    keywords = Keywords(sorted({t for word in rarest for t in word.terms}), pairs)
+    text = with_accents(text, keywords, view)
     mentions = find_mentions(typed, view)
     return Query(
         question, text, rarest, keywords, mentions, corrections,
@@ -101,14 +108,14 @@ def _known_share(text: str, analysed: dict[str, Word], language: str) -> float:
     """The share of its words that are stop words, or are in the view or the dictionary."""
     written = [word for word in set(words(text)) if word.isalpha()]
     unknown = [word for word in written if word in analysed and not analysed[word].in_view]
-    real_words = (unknown and dictionary(language)) or ()
-    return 1 - sum(word not in real_words for word in unknown) / (len(written) or 1)
+    return 1 - sum(not is_real_word(word, language) for word in unknown) / (len(written) or 1)
 
 
 def _content_words(text: str, language: str, view: View) -> dict[str, Word]:
     """The words that are not stop words, or all of them if there are no others."""
-    written = dict.fromkeys(words(text))
-    kept = [word for word in written if not is_stop_word(word, language)] or written
+    written = dict.fromkeys(tokens(text))
+    kept = [word for word in written if not is_stop_word(word, language)] or list(written)
+    kept = in_known_forms(kept, language, view)
     stems = {word: {x: term(word, x) for x in view.languages or [ENGLISH]} for word in kept}
     stats = view.term_stats({stem for own in stems.values() for stem in own.values()})
     return {
@@ -139,7 +146,7 @@ def _pairs(text: str, language: str) -> list[tuple[str, str, int]]:
     """Terms that are neighbours, or have only one stop word between them."""
     kept = [
         (place, term(word, language))
-        for place, word in enumerate(words(text))
+        for place, word in enumerate(tokens(text))
         if not is_stop_word(word, language)
     ]
     near = ((a, b, m - n - 1) for (n, a), (m, b) in pairwise(kept) if m - n <= 2)
