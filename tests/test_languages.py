@@ -34,11 +34,58 @@ def test_one_collection_stems_each_language(site, declared_by):
         assert kb.ids(query, mode="sparse") == [code]
 
 
-def test_english_models_do_not_lower_other_languages(site):
-    others = (doc(f"x{n}", f"نص عام رقم {n} عن الطقس والرياضة", language="ar") for n in range(9))
-    kb = site.collection(doc("ar", TEXTS["ar"], language="ar"), *others)
-    [top, *_] = kb.search("كيف يمكن إلغاء الاشتراك", explain=True)["results"]
-    assert (top["document_id"], top["explain"]["rerank"]) == ("ar", None)
+@pytest.fixture(scope="module")
+def mostly_english(site):
+    """Made with no language and no model named."""
+    english = {
+        "returns": "Returning an item. You can send any item back within 30 days for a full refund.",
+        "password": "To reset your password, choose Forgot password on the sign-in page.",
+        "printer": TEXTS["en"],
+        "hours": "Our shops are open from nine to six, Monday to Saturday.",
+    }
+    others = {code: TEXTS[code] for code in ("de", "zh", "ar")}
+    return site.collection(*(doc(*each) for each in (english | others).items()))
+
+
+@pytest.mark.parametrize(
+    ("query", "article"),
+    [
+        ("Wie kann ich mein Passwort zurücksetzen?", "password"),
+        ("パスワードをリセットするにはどうすればよいですか", "password"),
+        ("商品可以在几天内退货？", "returns"),
+        ("¿A qué hora abren las tiendas?", "hours"),
+        ("When are invoices sent out?", "de"),
+        ("my parcel was not delivered on time, what should I do?", "zh"),
+        ("كيف يمكن إلغاء الاشتراك", "ar"),
+    ],
+)
+def test_a_question_finds_its_article_in_any_language(mostly_english, query, article):
+    reply = mostly_english.search(query)
+    assert (reply["results"][0]["document_id"], reply["answerable"]) == (article, True)
+
+
+@pytest.mark.parametrize("query", ["Wie schlafen Pinguine im Winter?", "企鹅是怎么睡觉的？"])
+def test_an_unrelated_question_in_another_language_is_escalated(demo, query):
+    assert demo.search(query)["reason"] == "not_covered"
+
+
+def test_the_rerank_route_knows_other_languages(site):
+    request = {
+        "query": "我的包裹没有送到怎么办",
+        "documents": ["今天天气很好，适合去公园散步。", TEXTS["zh"]],
+    }
+    best, other = ok(site.http.post("/v1/rerank", json=request))["results"]
+    assert (best["index"], best["relevance_score"] > 0.5 > other["relevance_score"]) == (1, True)
+
+
+def test_english_is_served_if_the_multilingual_reranker_cannot_be_had(demo, tmp_path):
+    missing = {"rerank": {"multilingual_model": str(tmp_path)}}
+    assert demo.search("reset my password", overrides=missing)["degraded"] == []
+    reply = demo.search("Wie kann ich mein Passwort zurücksetzen?", overrides=missing)
+    assert (reply["degraded"], "password" in reply["results"][0]["document_id"]) == (
+        ["rerank"],
+        True,
+    )
 
 
 def test_ingest_picks_the_model_that_suits_the_languages(site, cli, tmp_path):

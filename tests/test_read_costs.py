@@ -178,7 +178,7 @@ def test_an_evaluation_keeps_no_trial(demo):
 
     def watched():
         for trial in trials_of(demo, 10):
-            alive.add(trial.candidates)
+            alive.add(trial)
             counts.append(len(alive))
             yield trial
 

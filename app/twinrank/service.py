@@ -32,6 +32,7 @@ from twinrank.profiles.catalog import Profiles
 from twinrank.quality.audit.job import AUDIT, AuditJob
 from twinrank.quality.jobs import QualityJobs
 from twinrank.quality.labelling import Labelling
+from twinrank.search import intents
 from twinrank.search.judge_access import JudgeAccess
 from twinrank.search.searcher import Searcher
 from twinrank.settings import RemoteModel, Settings
@@ -147,7 +148,7 @@ class Service:
         """Load every model and index that a search may need, and report ready from then on."""
         records = self.collections.records()
         if not records:
-            self.models.prepare_aligned(self.models.embedder(self.settings.embedding_model))
+            self._load_embedder(self.settings.embedding_model, None)
         self._load_embedders()
         for record in records:
             # One that fails is tried again, and must not keep the others from serving.
@@ -177,8 +178,13 @@ class Service:
         with self.database.read() as connection:
             wanted = generations.wanted_soon(connection)
         for generation in wanted:
-            embedder = self.models.embedder(generation.name, generation.revision)
-            self.models.prepare_aligned(embedder)
+            self._load_embedder(generation.name, generation.revision)
+
+    def _load_embedder(self, name: str, revision: str | None) -> None:
+        embedder = self.models.embedder(name, revision)
+        self.models.prepare_aligned(embedder)
+        with suppress(Unavailable):  # A model server that is down is asked again by a search.
+            intents.classifier(self.models, embedder)
 
     def _load_rerankers(self, profiles: list[Profile]) -> None:
         for profile in profiles:

@@ -13,7 +13,7 @@ from twinrank.domain.errors import InvalidRequest
 from twinrank.domain.profiles import DEFAULT_PROFILE
 from twinrank.domain.search import QueryText
 from twinrank.domain.shapes import Reply, omitted_if_none
-from twinrank.search.rerank_texts import relevance_of
+from twinrank.search.rerank_texts import languages_of, relevance_of
 
 router = APIRouter(tags=["Integrations"], dependencies=needs(Action.SEARCH))
 
@@ -64,9 +64,11 @@ def rerank(service: TheService, request: RerankRequest) -> RerankReply:
     # A field that is named again would be copied again.
     fields = list(dict.fromkeys(request.rank_fields or ["text"]))
     texts = [_text(document, fields) for document in request.documents]
-    scores = relevance_of(
-        request.query, texts, service.models.reranker(profile.settings.rerank.model)
-    )
+    reranker = service.models.reranker(profile.settings.rerank.model)
+    if not all(map(reranker.card.knows, languages_of(request.query, texts))):
+        second = service.models.optional_reranker(profile.settings.rerank.multilingual_model)
+        reranker = second or reranker
+    scores = relevance_of(request.query, texts, reranker)
     best = sorted(range(len(texts)), key=lambda index: -scores[index])[: request.top_n]
     results = [
         Reranked(

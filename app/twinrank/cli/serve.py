@@ -61,7 +61,8 @@ def prepare(
     settings = Settings()
     start_logging(settings)
     models = open_models(settings)
-    rerankers = {profile.settings.rerank.model for profile in Profiles(settings.config_dir).every()}
+    sections = [profile.settings.rerank for profile in Profiles(settings.config_dir).every()]
+    rerankers = {name for each in sections for name in (each.model, each.multilingual_model)}
     defaults = dict.fromkeys([settings.embedding_model, settings.multilingual_model])
     cards = [models.embedder(name).card for name in defaults]
     for name, _, revision in (each.partition("@") for each in embedder or ()):

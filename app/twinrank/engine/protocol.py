@@ -82,8 +82,8 @@ class View(Protocol):
     def matched_terms(self, terms: Collection[str], rows: Sequence[int]) -> list[set[str]]:
         """Which of the terms each passage has."""
 
-    def scan(self) -> Hits:
-        """Every passage, in order of rows."""
+    def scan(self, sample: int | None = None) -> Hits:
+        """Every passage in order of rows, or about `sample` of them in a few evenly spread runs."""
 
     def locate(self, passage_ids: Iterable[str]) -> list[int]:
         """The rows of those passages that are in the view."""

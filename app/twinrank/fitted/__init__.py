@@ -16,6 +16,8 @@ class Alignment(BaseModel):
 
     source: str
     target: str
+    query_gain: float
+    """Moves a query away from the mean vector, which would favour the most ordinary passages."""
     related: float
     """With `unrelated`, as in a model's card: for a mapped query and the target's passages."""
     unrelated: float
@@ -27,6 +29,8 @@ class Ranking(BaseModel):
     logit_weight: float
     logit_temperature: float
     """With `logit_weight`, it puts the reranker's logits on the scale of retrieval's scores."""
+    multilingual_logit_weight: float
+    multilingual_logit_temperature: float
     multilingual_dense_weight: float
     """The weight in fusion of an embedder that is multilingual, where an English one has 1."""
     cross_language_sparse_weight: float
@@ -34,11 +38,19 @@ class Ranking(BaseModel):
     new_subject_boost: float
 
 
+class Topic(BaseModel):
+    """A linear model of a query's vector, in the space of the alignment's target."""
+
+    weights: list[float]
+    bias: float
+
+
 class Fitted(BaseModel):
     alignment: Alignment
     ranking: Ranking
     relevance: dict[str, Weights]
     """A logistic model for each kind of evidence; see `search/evidence.py`."""
+    topic: Topic
     intents: dict[str, Weights]
 
 

@@ -18,14 +18,15 @@ class AlignedEmbedder(Embedder):
         scale = FITTED.alignment.model_dump(include={"related", "unrelated"})
         self.card = multilingual.card.model_copy(update=scale)
         table = np.load(ALIGNMENT_FILE).astype(np.float32)
-        self._rotation, self._shift = table[:-1], table[-1]
+        self._rotation, self._source_mean, self._target_mean = table[:-2], table[-2], table[-1]
 
     def embed_queries(self, texts: Sequence[str]) -> Floats:
-        return self._mapped(self._multilingual.embed_queries(texts))
+        return self._mapped(self._multilingual.embed_queries(texts), FITTED.alignment.query_gain)
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
-        return self._mapped(self._multilingual.embed_passages(texts))
+        return self._mapped(self._multilingual.embed_passages(texts), 1)
 
-    def _mapped(self, vectors: Floats) -> Floats:
+    def _mapped(self, vectors: Floats, gain: float) -> Floats:
         # Unlike `@`, this starts no threads, and a vector does not depend on its batch.
-        return unit_vectors(np.einsum("ij,jk->ik", vectors, self._rotation) + self._shift)
+        rotated = np.einsum("ij,jk->ik", vectors - self._source_mean, self._rotation)
+        return unit_vectors(gain * rotated + self._target_mean)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
@@ -45,6 +45,10 @@ class ModelCard(BaseModel):
     @property
     def precision(self) -> str:
         return "int8" if self.runtime == "openvino" else "f32"
+
+    def absolute(self, scores: ArrayLike) -> NDArray[np.float64]:
+        """On a scale that all models share: an unrelated passage has 0, and a usual answer 1."""
+        return (np.asarray(scores, np.float64) - self.unrelated) / (self.related - self.unrelated)
 
     def knows(self, language: str) -> bool:
         """A monolingual model that is not English is assumed to fit any other language."""

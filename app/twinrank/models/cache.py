@@ -5,13 +5,23 @@ import logging
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from twinrank.domain.errors import Unavailable
-from twinrank.models.base import Kind, ModelCard, Runtime, load_tokenizer, unavailable
+from twinrank.models.base import (
+    Embedder,
+    Floats,
+    Kind,
+    ModelCard,
+    Runtime,
+    load_tokenizer,
+    unavailable,
+)
 from twinrank.models.measuring import measure_languages, measure_scores
 from twinrank.models.preparation import CARD_FILE, Preparation
 from twinrank.models.remote import RemoteEmbedder
@@ -24,6 +34,7 @@ _FORMAT = "models-2"
 _RERANKER_RECIPE = "recipe 2"
 # Measuring a remote model cannot be resumed, so it waits out a per-minute rate limit.
 _MEASURING_PAUSE_SECONDS = 65
+_BATCH = 16
 
 Prepared = tuple[Path, ModelCard]
 """A model's folder, and its card."""
@@ -85,6 +96,23 @@ class ModelCache:
                     measure_scores(embedder, self._samples())
                 (folder / CARD_FILE).write_text(card.model_dump_json(indent=2), "utf-8")
         return folder, _read_card(folder)
+
+    def vectors(self, embedder: Embedder, queries: Sequence[str]) -> Floats:
+        digest = hashlib.sha256(repr((embedder.card, queries)).encode()).hexdigest()[:24]
+        path = self._root / "vectors" / f"{digest}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            stored: Floats = np.load(path)
+            return stored
+        vectors = np.concatenate(
+            [
+                embedder.embed_queries(queries[n : n + _BATCH])
+                for n in range(0, len(queries), _BATCH)
+            ]
+        )
+        with suppress(OSError):  # The cache may be read-only.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.save(path, vectors)
+        return vectors
 
     def _fetch_converted_reranker(self, name: str, revision: str | None) -> Prepared:
         """Replace a conversion by the first recipe, or keep using it if that is impossible."""

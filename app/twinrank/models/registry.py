@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from twinrank.domain.errors import Unavailable
 from twinrank.fitted import FITTED
 from twinrank.models.aligned import AlignedEmbedder
-from twinrank.models.base import Embedder, Kind, ModelCard, Reranker, load_tokenizer
+from twinrank.models.base import Embedder, Floats, Kind, ModelCard, Reranker, load_tokenizer
 from twinrank.models.cache import ModelCache, Prepared
 from twinrank.models.openvino_runtime import OpenVinoEmbedder, OpenVinoReranker
 from twinrank.models.remote import RemoteEmbedder, RemoteReranker
@@ -83,6 +83,12 @@ class Models:
 
     def prepare_optional_reranker(self, name: str) -> None:
         self._optional((name, "files"), lambda: self._prepared("reranker", name, None))
+
+    def learnt_from(
+        self, embedder: Embedder, texts: Sequence[str], learn: Callable[[Floats], Loaded]
+    ) -> Loaded:
+        """What `learn` makes of some fixed queries' vectors. The vectors are cached on disk."""
+        return self._once((learn, embedder), lambda: learn(self._cache.vectors(embedder, texts)))
 
     def tokenizer(self, name: str, revision: str) -> Tokenizer:
         """An embedder's tokenizer, without truncation, for measuring text."""

@@ -28,8 +28,7 @@ from twinrank.quality.verdicts import measure_verdicts, share
 from twinrank.search import pipeline
 from twinrank.search.context import DEFAULT_LIMIT
 from twinrank.search.fuse import fuse
-from twinrank.search.ranked_list import RankedList, Scores
-from twinrank.search.score import confidence, score
+from twinrank.search.ranked_list import RankedList, Scores, interleaved
 
 RUNS: tuple[Run, ...] = get_args(Run)
 
@@ -97,21 +96,26 @@ def evaluate(
 def _observe(trial: Trial) -> _Observation:
     context, candidates, question = trial.context, trial.candidates, trial.question
     settings, depth = context.settings, context.settings.retrieval.depth
-    final = pipeline.rank(context, candidates)
+    ranked = [pipeline.rank(context, each) for each in candidates]
+    final = interleaved(ranked)
+
+    def fused_to(sparse_depth: int, dense_depth: int) -> RankedList:
+        shallower = (each.retrieved_to(sparse_depth, dense_depth) for each in candidates)
+        return interleaved([fuse(each, settings.fusion) for each in shallower])
+
     orders: dict[Run, RankedList] = {
-        "sparse": fuse(candidates.retrieved_to(depth, 0), settings.fusion),
-        "dense": fuse(candidates.retrieved_to(0, depth), settings.fusion),
-        "fused": fuse(candidates, settings.fusion),
+        "sparse": fused_to(depth, 0),
+        "dense": fused_to(0, depth),
+        "fused": fused_to(depth, depth),
         "reranked": final,
     }
     took = context.timer.milliseconds()
     fused = trial.retrieval_ms + took["fusion"]
     times = took["sparse"], took["dense"], fused, fused + took["rerank"]
+    verdict = trial.verdict(ranked, context)
     allowance().check()
     if failed := context.degradation.stages:
         raise Unavailable(f"the {min(failed)} stage failed, so the figures would be wrong")
-    best = confidence(score(context, final))
-    leaders = context.fetch(final["row"][:DEFAULT_LIMIT].tolist())
     ranks = {run: trial.first_right(order) for run, order in orders.items()}
     result = QuestionResult(
         id=question.id,
@@ -119,9 +123,7 @@ def _observe(trial: Trial) -> _Observation:
         outcome=trial.unreachable or ranking_outcome(final, ranks["reranked"], DEFAULT_LIMIT),
         ranks=ranks,
         ndcg=None,
-        has_right_article=any(each.document_id in question.grades for each in leaders),
-        answerable=best >= settings.abstention.threshold,
-        confidence=best,
+        **verdict._asdict(),
         broken_label=trial.broken_label,
     )
     cutoff, right = settings.rerank.depth, question.grades
@@ -150,7 +152,8 @@ def _measure(labelled: list[_Observation], run: Run) -> dict[str, Scores]:
 
 
 def _kind(trial: Trial) -> str:
-    return "with an identifier" if trial.candidates.query.mentions else "without an identifier"
+    has_identifier = any(each.query.mentions for each in trial.candidates)
+    return "with an identifier" if has_identifier else "without an identifier"
 
 
 def _means(values: Mapping[Run, Mapping[str, Scores]], members: list[int]) -> dict[Run, Metrics]:

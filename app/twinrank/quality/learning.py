@@ -19,7 +19,7 @@ def learn_weights(trials: Sequence[Trial], depth: int) -> LearnedWeights:
     differences, shares = [], []
     for trial in trials:
         allowance().check()
-        fused = fuse(trial.candidates.retrieved_to(depth, depth), FusionSettings())
+        fused = fuse(trial.candidates[0].retrieved_to(depth, depth), FusionSettings())
         is_right, table = np.isin(fused["row"], list(trial.right)), features(fused)
         right, wrong = table[is_right][:_MOST_RIGHT], table[~is_right][:_MOST_WRONG]
         if len(right) and len(wrong):

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from twinrank.auth.caller import Caller
 from twinrank.domain.conditions import EVERYTHING
@@ -12,9 +13,12 @@ from twinrank.engine.protocol import Snapshot, View
 from twinrank.load import allowance
 from twinrank.search import pipeline
 from twinrank.search.context import SearchContext
-from twinrank.search.ranked_list import RankedList
+from twinrank.search.ranked_list import RankedList, interleaved
 from twinrank.search.scope import rows_of
+from twinrank.search.score import score
 from twinrank.search.searcher import Searcher
+from twinrank.search.select import select
+from twinrank.search.verdict import answers_of
 from twinrank.store.collections import CollectionRecord
 from twinrank.store.database import slices
 from twinrank.text.markup import plain_text
@@ -22,17 +26,35 @@ from twinrank.text.markup import plain_text
 _READ_AT_ONCE = 256
 
 
+class Verdict(NamedTuple):
+    answerable: bool
+    confidence: float
+    has_right_article: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     question: LabelledQuestion
     context: SearchContext
-    candidates: RankedList
+    candidates: list[RankedList]
+    """One list, unless the message holds several questions."""
     retrieval_ms: float
     right: dict[int, str]
     """The rows of the candidates that answer it, each with its document's id."""
     unreachable: Outcome | None
     """Why no search could have found an answer."""
     broken_label: str | None
+
+    def verdict(self, ranked: list[RankedList], context: SearchContext) -> Verdict:
+        """Runs the stages that follow `pipeline.rank`."""
+        scored = [score(context, each) for each in ranked]
+        hits, _ = select(context, scored)
+        answers = answers_of(context, scored, hits)
+        return Verdict(
+            any(answer.answerable for answer in answers),
+            max(answer.confidence for answer in answers),
+            any(hit.passage.document_id in self.question.grades for hit in hits),
+        )
 
     def first_right(self, ranked: RankedList) -> int | None:
         return first_rank(ranked, self.right)
@@ -55,10 +77,10 @@ def run_trials(
     everything = snapshot.view(EVERYTHING)
     for question in questions:
         context = searcher.prepare(caller, collection, question.as_search(), snapshot, settings)
-        [candidates] = pipeline.find_candidates(context)
+        candidates = pipeline.find_candidates(context)
         took = context.timer.milliseconds()["total"]
         right, unreachable, broken = _checked_label(question, context.view, everything)
-        found = {row: right[row] for row in candidates["row"].tolist() if row in right}
+        found = {row: right[row] for row in interleaved(candidates)["row"].tolist() if row in right}
         # Later stages read only the candidates. A view for each of many trials would fill memory.
         context = replace(context, view=everything, embedding=None)
         yield Trial(question, context, candidates, took, found, unreachable, broken)

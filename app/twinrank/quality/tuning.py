@@ -18,9 +18,7 @@ from twinrank.quality.statistics import SIGNIFICANCE, compare, group_numbers
 from twinrank.quality.trials import Trial
 from twinrank.quality.verdicts import THRESHOLDS, Replies
 from twinrank.search import pipeline
-from twinrank.search.context import DEFAULT_LIMIT
-from twinrank.search.ranked_list import Indices, RankedList, Scores
-from twinrank.search.score import confidence, score
+from twinrank.search.ranked_list import Indices, RankedList, Scores, interleaved
 
 Overrides = dict[str, dict[str, Any]]
 
@@ -111,28 +109,22 @@ def tune_for_wrong(
 
 
 def _replies(trials: Iterable[Trial], settings: RankingSettings) -> Replies:
-    rows = [(t.question, _confidence(t, settings), _has_right_article(t, settings)) for t in trials]
+    rows = []
+    for trial in trials:
+        context = replace(trial.context, settings=settings, passages={})
+        verdict = trial.verdict(_replay(trial, settings), context)
+        rows.append((trial.question, verdict.confidence, verdict.has_right_article))
     return Replies(*zip(*rows, strict=True))
 
 
-def _has_right_article(trial: Trial, settings: RankingSettings) -> bool:
-    rows = _replay(trial, settings)["row"][:DEFAULT_LIMIT].tolist()
-    leaders = replace(trial.context, passages={}).fetch(rows)
-    return any(each.document_id in trial.question.grades for each in leaders)
-
-
-def _replay(trial: Trial, settings: RankingSettings) -> RankedList:
+def _replay(trial: Trial, settings: RankingSettings) -> list[RankedList]:
     """The logits are kept for the next replay, and the passages' text is not."""
     allowance().check()
-    depth, context = (
-        settings.retrieval.depth,
+    context, depth = (
         replace(trial.context, settings=settings, passages={}),
+        settings.retrieval.depth,
     )
-    return pipeline.rank(context, trial.candidates.retrieved_to(depth, depth))
-
-
-def _confidence(trial: Trial, settings: RankingSettings) -> float:
-    return confidence(score(replace(trial.context, passages={}), _replay(trial, settings)))
+    return [pipeline.rank(context, each.retrieved_to(depth, depth)) for each in trial.candidates]
 
 
 def _is_real(comparison: Comparison) -> bool:
@@ -215,7 +207,7 @@ class _CoordinateAscent:
             runs = []
             for trial in self._trials:
                 self._report(self._searches / (_FOLDS + 1))
-                runs.append(trial.documents(_replay(trial, settings), 10))
+                runs.append(trial.documents(interleaved(_replay(trial, settings)), 10))
             self._scores[key] = measure(NDCG, [t.question.grades for t in self._trials], runs)
         return self._scores[key]
 

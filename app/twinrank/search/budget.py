@@ -21,6 +21,7 @@ from twinrank.text.sentences import sentence_spans
 _LIKE_A_LABEL = regex.compile(
     r"(?:(?![({])\p{Ps}){1,8}[\s\p{Cf}]{0,8}(\p{L}[\s\p{Cf}\p{M}]*\p{N}[\p{N}\p{Cf}]*)\s*\p{Pe}?"
 )
+_HEADINGS = regex.compile(r"(?:#{1,6} .*+\s*+)+")
 _NEAR_DUPLICATE = 0.85
 _SAME_DOCUMENT_DISCOUNT = 0.5
 _SHORTEST_EXCERPT = 24
@@ -135,7 +136,9 @@ def _excerpt(hit: Hit, fits: Callable[[Hit], bool]) -> Hit | None:
         )
 
     fitting = bisect_right(range(len(sentences)), False, key=lambda extra: not fits(widened(extra)))
-    return widened(fitting - 1) if fitting else None
+    excerpt = widened(fitting - 1) if fitting else None
+    # A heading alone answers nothing.
+    return None if excerpt is None or _HEADINGS.fullmatch(excerpt.passage.text) else excerpt
 
 
 def _layout(hits: Sequence[Hit]) -> Iterator[tuple[int, Hit, str | None]]:

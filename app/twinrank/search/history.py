@@ -8,13 +8,18 @@ from twinrank.text.analysis import words
 from twinrank.text.identifiers import identifiers_in
 from twinrank.text.languages import ENGLISH
 
-_CONTINUATION = re.compile(r"\W*(?:and|also|but|or|(?:what|how) about|same for|what if)\b", re.I)
+_CONTINUATION = re.compile(
+    r"\W*(?:and|also|but|or|now|(?:what|how) about|same (?:for|thing)|(?:what|even) if)\b", re.I
+)
+_LAST_WORDS = frozenset("again instead then too".split())
 # "Is it possible to…" and "is there a way…" refer to nothing.
 _EMPTY_SUBJECT = re.compile(
     r"\b(?:is it|it is|it's|would it be) (?:\w+ )?(?:possible|true|safe|necessary|ok|okay|easy)\b",
     re.I,
 )
-_PRONOUNS = frozenset("it its they them their this that these those one ones".split())
+_PRONOUNS = frozenset(
+    "it its they them their this that these those one ones he she him her".split()
+)
 _PREPOSITIONS = frozenset("at by for from in on through using via with".split())
 _VERBS = frozenset("am are can could did do does is should was were will would".split())
 _ANTECEDENT_WORDS = 3
@@ -31,6 +36,8 @@ def is_follow_up(turn: str) -> bool:
         return True
     if identifiers_in(turn):
         return False
+    if _LAST_WORDS.intersection(words(turn)[-1:]):
+        return True
     named = 0
     for word in words(_EMPTY_SUBJECT.sub("", turn)):
         if word in _PRONOUNS and named < _ANTECEDENT_WORDS:

@@ -86,6 +86,15 @@ def boosts(mentions: Sequence[Mention]) -> list[Hits]:
     return boosted
 
 
+def lacks_subject(subjects: Sequence[Mention], document: int, passage: StoredPassage) -> bool:
+    """Whether there are subjects, and the passage's document has none of them."""
+    if not subjects or any(document in each.holders["document"] for each in subjects):
+        return False
+    # The holders of a very common code are not all listed.
+    common = [each for each in subjects if len(each.holders) > _MOST_HOLDERS]
+    return len(unmatched(common, [passage])) == len(common)
+
+
 def unmatched(mentions: Sequence[Mention], passages: Sequence[StoredPassage]) -> list[str]:
     """The identifiers that none of the passages has, as the query spelt them."""
     if not mentions:

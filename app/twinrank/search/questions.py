@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from twinrank.domain.search import SearchRequest
 from twinrank.search.history import standalone, subject_of
+from twinrank.text.analysis import words
 
 _MOST_PARTS = 3
 _LONGEST_SPLIT = 1000
@@ -22,24 +23,46 @@ _BEFORE_AND = re.compile(
 _MARKER = re.compile(rf"[\W_]*(?:(?:{_AND}|{_ALSO})\b[\s,:]*)+", re.I)
 _STATEMENT_END = re.compile(r"[.!。]\s")
 _QUESTION = re.compile(rf"[?？]|^\W*(?:{_ASKS})\b", re.I)  # noqa: RUF001
+_GREETING = re.compile(
+    r"\A\W{0,3}(?:(?:hi|hello|hey|greetings|good (?:morning|afternoon|evening|day)|hallo|guten tag"
+    r"|bonjour|hola|olá|ciao)(?: (?:there|all|team|support|everyone|folks))?|dear [^,.!\n]{1,25})"
+    r"[,.!\n]\s*",
+    re.I,
+)
+_SIGN_OFF = re.compile(
+    r"(?<=[.?!\n])\s+(?:(?:many|with|kind|best|warm|all the) ){0,2}"
+    r"(?:thanks|thank you|regards|wishes|cheers|sincerely|yours|best,|danke|merci|gracias)"
+    r"[^.?]*(?:\b[A-Z][a-z]?\. \w+)?[.!]?\s*\Z",
+    re.I,
+)
+_SIGN_OFF_CHARACTERS = 70
+_FEWEST_WORDS = 2
 
 
 class Question(NamedTuple):
     typed: str
     text: str
-    """With the words of the earlier turns that it refers to."""
+    """Without courtesies, and with the words of the earlier turns that it refers to."""
     number: int = 0
     """Which of the request's queries it is, or is a part of."""
 
 
 def questions_of(request: SearchRequest) -> list[Question]:
     """A caller that sends `queries` has split the message itself."""
-    first, *others = [request.query] if request.queries else split(request.query)
+    message = without_courtesies(request.query)
+    first, *others = [message] if request.queries else split(message)
     return [
-        Question(first, standalone(first, request.history)),
+        Question(first if others else request.query, standalone(first, request.history)),
         *(Question(part, standalone(part, [*request.history, first])) for part in others),
         *(Question(text, text, number) for number, text in enumerate(request.queries, start=1)),
     ]
+
+
+def without_courtesies(message: str) -> str:
+    """Without a greeting and a sign-off, unless that leaves no question."""
+    body = _GREETING.sub("", message)
+    body = body[:-_SIGN_OFF_CHARACTERS] + _SIGN_OFF.sub("", body[-_SIGN_OFF_CHARACTERS:])
+    return body if _size(body) >= _FEWEST_WORDS else message
 
 
 def split(message: str) -> list[str]:
@@ -57,8 +80,17 @@ def split(message: str) -> list[str]:
         rest = piece[marker.end() :] if marker else piece
         is_announced = bool(marker and re.search(_ALSO, marker[0], re.I))
         is_separate = _QUESTION.search(rest) and (is_announced or not is_story)
-        if is_separate and subject_of(parts[-1]) and len(subject_of(rest)) >= (1 if marker else 2):
+        if (
+            is_separate
+            and subject_of(parts[-1])
+            and _size(rest) >= (1 if marker else _FEWEST_WORDS)
+        ):
             parts.append(rest)
         else:
             parts[-1] += f" {piece}"
     return parts if 1 < len(parts) <= _MOST_PARTS else [message]
+
+
+def _size(text: str) -> int:
+    """In content words, also for a script without spaces."""
+    return len(words(" ".join(subject_of(text))))

@@ -35,7 +35,6 @@ _UNSET = {
     "logit": np.nan,
     "logit_absolute": np.nan,
     # Score, which looks at the leading passages alone.
-    "coverage": np.nan,  # The share of the query's words that the passage has.
     "score": np.nan,  # The probability that it answers.
     # Judge, which may reorder the leading passages and set their scores anew.
     "judged": False,

@@ -1,46 +1,39 @@
-"""Puts the selected hits in the reply's shape, with the verdict on whether they answer."""
+"""Puts the selected hits in the reply's shape, with the verdict."""
 
 import math
 import uuid
 from collections.abc import Sequence
 
-import numpy as np
-
 from twinrank.domain.search import (
-    Answer,
     Context,
     Explanation,
     Ranks,
     Result,
     SearchReply,
-    SearchRequest,
     Timings,
 )
 from twinrank.search.context import SearchContext
 from twinrank.search.highlights import highlights
 from twinrank.search.identifiers import unmatched
 from twinrank.search.ranked_list import Hit, RankedList
-from twinrank.search.score import confidence
+from twinrank.search.verdict import answers_of, overall_reason
 
 
 def reply(
     context: SearchContext, lists: Sequence[RankedList], selection: tuple[list[Hit], Context | None]
 ) -> SearchReply:
-    request, (hits, prompt_text) = context.request, selection
-    answers = [
-        _answer(context, text, ranked, hits)
-        for text, ranked in zip((request.query, *request.queries), lists, strict=True)
-    ]
+    hits, prompt_text = selection
+    answers = answers_of(context, lists, hits)
     queries = [ranked.query for ranked in lists]
     mentions = [mention for query in queries for mention in query.mentions]
     codes = unmatched(mentions, [hit.passage for hit in hits])
     return SearchReply(
-        results=[_result(hit, request) for hit in hits],
+        results=[_result(context, hit) for hit in hits],
         answerable=any(answer.answerable for answer in answers),
-        reason=None if any(answer.answerable for answer in answers) else answers[0].reason,
+        reason=overall_reason(answers),
         confidence=max(answer.confidence for answer in answers),
         judged=any(answer.judged for answer in answers),
-        answers=answers if request.queries else None,
+        answers=answers if len(answers) > 1 else None,
         context=prompt_text,
         unmatched_identifiers=list(dict.fromkeys(codes)),
         corrections={typed: read for each in queries for typed, read in each.corrections.items()},
@@ -52,22 +45,8 @@ def reply(
     )
 
 
-def _answer(context: SearchContext, text: str, ranked: RankedList, hits: list[Hit]) -> Answer:
-    """The verdict is on what is returned, and not on what was found and then left out."""
-    leading, returned = ranked.head(context.choices), {hit.row for hit in hits}
-    best = confidence(leading.where([row in returned for row in leading["row"].tolist()]))
-    answerable = bool(hits) and best >= context.settings.abstention.threshold
-    return Answer(
-        query=text,
-        answerable=answerable,
-        reason=None if answerable else "not_covered",
-        confidence=best,
-        judged=bool(leading["judged"].any()),
-    )
-
-
-def _result(hit: Hit, request: SearchRequest) -> Result:
-    columns = hit.columns
+def _result(context: SearchContext, hit: Hit) -> Result:
+    columns, request = hit.columns, context.request
     return Result(
         **vars(hit.passage),
         score=hit.score,
@@ -78,18 +57,20 @@ def _result(hit: Hit, request: SearchRequest) -> Result:
         ),
         queries=list(hit.queries),
         highlights=highlights(hit.query, hit.passage) if request.highlight else None,
-        explain=_explanation(columns) if request.explain else None,
+        explain=_explanation(context, hit) if request.explain else None,
     )
 
 
-def _explanation(columns: np.void) -> Explanation:
+def _explanation(context: SearchContext, hit: Hit) -> Explanation:
+    columns, words = hit.columns, hit.query.words
+    [held] = context.view.matched_terms(hit.query.keywords.terms, [hit.row])
     return Explanation(
         sparse=_score(columns["sparse_score"]),
         dense=_score(columns["dense_score"]),
         fused=columns["fused_score"],
         rerank=_score(columns["logit"]),
         identifier=columns["identifier_boost"],
-        coverage=columns["coverage"],
+        coverage=sum(bool(word.terms & held) for word in words) / (len(words) or 1),
     )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from twinrank.fitted import FITTED
-from twinrank.models.base import Reranker
+from twinrank.models.base import ModelCard, Reranker
 from twinrank.search.context import SearchContext
 from twinrank.search.fuse import boosted_order, weighted_sum
 from twinrank.search.ranked_list import Indices, RankedList, Scores, within_cap
@@ -13,6 +13,8 @@ from twinrank.search.reranker_input import best_window, logits_of
 
 # An unread passage is assumed to get at most a good logit, or this much more than the best so far.
 _GOOD_LOGIT, _LOGIT_MARGIN = 5, 2
+# Retrieval is weaker across languages, so the shortlist is this many times as long.
+_CROSS_LANGUAGE_DEPTH = 1.5
 
 
 def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> RankedList:
@@ -24,15 +26,19 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
         (1 - settings.weight) * retrieval + fused["identifier_boost"] + fused["new_subject_boost"]
     )
 
+    depth = settings.depth
+    if fused.query.language not in fused.query.languages_in_view:
+        depth = round(depth * _CROSS_LANGUAGE_DEPTH)
+
     def blended(indices: Indices, logits: Scores) -> Scores:
-        scores: Scores = prior[indices] + settings.weight * _rescaled(logits)
+        scores: Scores = prior[indices] + settings.weight * _rescaled(logits, reranker.card)
         return scores
 
     order = _interleaved(fused, retrieval, per_document)
-    shortlist, rest = np.split(order, [max(settings.depth, places)])
+    shortlist, rest = np.split(order, [max(depth, places)])
     shortlist = shortlist[np.lexsort((-retrieval[shortlist], -prior[shortlist]))]
     reranker = _reranker_for(context, fused.take(shortlist), reranker)
-    read, unread = np.split(shortlist, [max(places, (settings.depth + 1) // 2)])
+    read, unread = np.split(shortlist, [max(places, (depth + 1) // 2)])
     logits = np.full(len(fused), np.nan)
     logits[read] = _logits(context, fused.take(read), reranker)
 
@@ -46,8 +52,7 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     read = read[fused.take(read).order_by(blended(read, logits[read]))]
     final = np.concatenate([read, unread[~contends], rest])
     shortlisted = np.arange(len(final)) < len(shortlist)
-    card = reranker.card
-    absolute = (logits[final] - card.unrelated) / (card.related - card.unrelated)
+    absolute = reranker.card.absolute(logits[final])
     return fused.take(final).assign(
         logit=logits[final], logit_absolute=absolute, shortlisted=shortlisted
     )
@@ -56,7 +61,7 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
 def _reranker_for(context: SearchContext, shortlist: RankedList, main: Reranker) -> Reranker:
     """One that knows the languages of the query and of the passages."""
     languages = {shortlist.query.language}
-    if not all(map(main.card.knows, context.view.languages)):
+    if not all(map(main.card.knows, shortlist.query.languages_in_view)):
         languages.update(each.language for each in context.fetch(shortlist["row"].tolist()))
     if all(map(main.card.knows, languages)):
         return main
@@ -91,10 +96,12 @@ def _logits(context: SearchContext, some: RankedList, reranker: Reranker) -> Sco
     return np.array([known.get(key, np.nan) for key in keys.values()])
 
 
-def _rescaled(logits: Scores) -> Scores:
+def _rescaled(logits: Scores, card: ModelCard) -> Scores:
     """Onto retrieval's scale. A low logit is weak evidence, since paraphrases get low ones too."""
     fitted = FITTED.ranking
-    scores: Scores = fitted.logit_weight * np.logaddexp(
-        0, np.nan_to_num(logits) / fitted.logit_temperature
-    )
+    weight, temperature = fitted.logit_weight, fitted.logit_temperature
+    if card.multilingual:
+        weight = fitted.multilingual_logit_weight
+        temperature = fitted.multilingual_logit_temperature
+    scores: Scores = weight * np.logaddexp(0, np.nan_to_num(logits) / temperature)
     return scores

@@ -10,10 +10,18 @@ from twinrank.models.base import Reranker
 from twinrank.search.reranker_input import Weights, logits_of, richest_window, terms_of_each
 from twinrank.search.score import sigmoid
 from twinrank.text.analysis import terms
+from twinrank.text.detection import detect
 from twinrank.text.languages import ENGLISH
 
 _WHOLE_WORDS, _WINDOW_WORDS = 180, 90
 _MOST_TERMS = 32
+_SAMPLE_TEXTS, _SAMPLE_CHARACTERS, _LIKELY = 8, 300, 0.7
+
+
+def languages_of(query: str, texts: Sequence[str]) -> set[str]:
+    """Those that the query and the first few texts are clearly in."""
+    detected = (detect(text[:_SAMPLE_CHARACTERS]) for text in [query, *texts[:_SAMPLE_TEXTS]])
+    return {language for language, probability in detected if probability >= _LIKELY}
 
 
 def relevance_of(query: str, texts: Sequence[str], reranker: Reranker) -> list[float]:

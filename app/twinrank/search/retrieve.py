@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.search import Mode
@@ -25,12 +24,16 @@ from twinrank.text.languages import ENGLISH
 
 # An embedder that cannot read the query only breaks ties.
 _UNREADABLE_WEIGHT = 0.05
+_DEEPEST_BACKGROUND = 50
+# Assumed where the view has only one passage.
+_LONE_BACKGROUND = 0.3
 _NO_HITS: Hits = np.empty(0, HIT)
 
 
 class _Nearest(NamedTuple):
     vector: Vector | None = None
     hits: Hits = _NO_HITS
+    background: float = 0.0
 
 
 def start_embedding(
@@ -67,9 +70,7 @@ def retrieve(
             "retrieval failed; the server's log has the cause", code="retrieval_failed"
         )
     return [
-        _join(
-            context, replace(query, embedder=embedder.card), hits, near.get(query.text, _Nearest())
-        )
+        _join(context, replace(query, embedder=embedder), hits, near.get(query.text, _Nearest()))
         for query, embedder, hits, near in zip(
             queries, embedders, by_keywords, by_vector, strict=True
         )
@@ -86,28 +87,34 @@ def _vector_search(context: SearchContext, embedding: Embedding | None) -> dict[
     if embedding:
         with context.timer("dense"), context.degradation.tolerate("dense"):
             vectors = zip(embedding.texts, embedding.vectors(), strict=True)
-            return {text: _Nearest(vector, _search(context, vector)) for text, vector in vectors}
+            return {text: _Nearest(vector, *_search(context, vector)) for text, vector in vectors}
     return {}
 
 
 def _keyword_search(context: SearchContext, query: Query) -> Hits | None:
     if context.request.mode != "dense":
         with context.timer("sparse"), context.degradation.tolerate("sparse"):
-            return _search(context, query.keywords)
+            return _search(context, query.keywords)[0]
     return None
 
 
-def _search(context: SearchContext, query: Keywords | Vector) -> Hits:
-    """Hits to the profile's depth, and past it if a few long documents crowd the rest out."""
+def _search(context: SearchContext, query: Keywords | Vector) -> tuple[Hits, float]:
+    """Hits to the profile's depth, and past it if a few long documents crowd the rest out.
+
+    With them comes the score some way down the list, which is too far for an answer.
+    """
     per_document = context.request.per_document
     depth = wanted = max(context.settings.retrieval.depth, context.choices)
+    down = min(math.isqrt(context.view.size) + 1, _DEEPEST_BACKGROUND)
     while True:
-        hits = _unread(context, context.view.search(query, wanted + len(context.excluded)))[:wanted]
+        found = context.view.search(query, max(wanted + len(context.excluded), down))
+        background = found["score"][down - 1] if len(found) >= down else math.nan
+        hits = _unread(context, found)[:wanted]
         if per_document is None:
-            return hits
+            return hits, background
         fits = np.array(within_cap(hits["document"].tolist(), per_document), bool)
         if fits.sum() >= context.choices or len(hits) < wanted:
-            return hits.compress(fits | (np.arange(len(hits)) < depth))
+            return hits.compress(fits | (np.arange(len(hits)) < depth)), background
         allowance().check()
         wanted *= 4
 
@@ -139,34 +146,37 @@ def _join(context: SearchContext, query: Query, sparse: Hits | None, dense: _Nea
         return filled
 
     # Each retriever also scores what only the other found. Rank fusion alone has no use for that.
-    settings, card = context.settings, query.embedder or context.embedder.card
+    settings, card = context.settings, (query.embedder or context.embedder).card
     uses_scores = settings.rerank.enabled or settings.fusion.method != "rrf"
     is_rescored = uses_scores and len(sparse) and context.request.mode == "hybrid"
     bm25 = scores(sparse, query.keywords if is_rescored else None)
     cosines = scores(dense.hits, dense.vector)
     usual_bm25 = FITTED.ranking.usual_bm25 * math.sqrt(sum(word.idf for word in query.words) or 1)
     query = _with_language(context, query, sparse if len(sparse) else dense.hits)
-    query = replace(query, vector=dense.vector, dense_weight=_dense_weight(card, query))
+    background = float(np.nan_to_num(card.absolute(dense.background), nan=_LONE_BACKGROUND))
+    weight = dense_weight(card, query)
+    query = replace(query, vector=dense.vector, background=background, dense_weight=weight)
     return RankedList.of(query, keys).assign(
         sparse_rank=column(sparse, np.arange(1.0, len(sparse) + 1), np.inf),
         dense_rank=column(dense.hits, np.arange(1.0, len(dense.hits) + 1), np.inf),
         sparse_score=bm25,
         dense_score=cosines,
         sparse_absolute=bm25 / usual_bm25,
-        dense_absolute=(cosines - card.unrelated) / (card.related - card.unrelated),
+        dense_absolute=card.absolute(cosines),
         identifier_boost=sum(column(each, each["score"], 0) for each in boosts),
         new_subject_boost=_new_subject_boosts(context, query, keys["row"].tolist()),
     )
 
 
-def _new_subject_boosts(context: SearchContext, query: Query, rows: list[int]) -> ArrayLike:
+def _new_subject_boosts(context: SearchContext, query: Query, rows: list[int]) -> Scores:
     """For "and on iPhone?", the passages with "iPhone" outrank those on the earlier subject."""
     own = [word for word in query.words if not word.is_carried]
     if len(own) == len(query.words) or not names_new_subject(query.question.typed):
-        return 0
+        return np.zeros(len(rows))
     held = context.view.matched_terms({term for word in own for term in word.terms}, rows)
     found = [sum(word.idf for word in own if word.terms & terms) for terms in held]
-    return FITTED.ranking.new_subject_boost * np.array(found) / (sum(w.idf for w in own) or 1)
+    total = sum(word.idf for word in own) or 1
+    return np.array([FITTED.ranking.new_subject_boost * idf / total for idf in found])
 
 
 def _with_language(context: SearchContext, query: Query, hits: Hits) -> Query:
@@ -176,9 +186,9 @@ def _with_language(context: SearchContext, query: Query, hits: Hits) -> Query:
     return replace(query, language=best[0].language if best else ENGLISH)
 
 
-def _dense_weight(embedder: ModelCard, query: Query) -> float:
+def dense_weight(embedder: ModelCard, query: Query) -> float:
     if not embedder.knows(query.language):
         return _UNREADABLE_WEIGHT
-    if query.is_cross_language:
+    if query.language not in query.languages_in_view:
         return 1 / FITTED.ranking.cross_language_sparse_weight
     return FITTED.ranking.multilingual_dense_weight if embedder.multilingual else 1.0

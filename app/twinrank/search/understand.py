@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import Literal
 
 import regex
 
 from twinrank.engine.protocol import Keywords, Vector, View
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.load import allowance
-from twinrank.models.base import ModelCard
+from twinrank.models.base import Embedder
 from twinrank.search.accents import with_accents
 from twinrank.search.addresses import without_addresses
 from twinrank.search.identifiers import Mention, find_mentions
 from twinrank.search.language import by_stop_words, detected
 from twinrank.search.long_queries import key_sentences
+from twinrank.search.product_name import COMMON_IDF, product_names, without_name
 from twinrank.search.questions import Question
 from twinrank.search.spelling import corrections_of, is_suspect
 from twinrank.search.word_forms import in_known_forms
@@ -24,6 +26,7 @@ from twinrank.text.languages import ENGLISH
 
 _MOST_WORDS = 32
 _MOST_CORRECTIONS = 8
+_MOST_NAMES = 3
 _MOST_SYNONYM_GROUPS = 32
 # Letters joined to digits or by `_` are part of a code, and no code is ever corrected.
 _PLAIN_WORD = regex.compile(r"(?<![\w\\/@]|\w[-.])[\p{L}\p{M}]+(?![\w\\/@]|[-. ]\d|\.\w)")
@@ -56,14 +59,17 @@ class Query:
     language: str
     is_language_certain: bool
     """If not, retrieval settles it by the language of the best hit."""
-    is_cross_language: bool
-    """Whether no passage in the view is in its language."""
+    languages_in_view: list[str]
     passages_in_view: int
     # Retrieval fills in the rest.
-    embedder: ModelCard | None = None
+    embedder: Embedder | None = None
     vector: Vector | None = None
+    background: float = 0.0
+    """The cosine of a passage that is near the query but unlikely to answer it."""
     dense_weight: float = 1.0
     """The dense side's weight in fusion, relative to the sparse side's."""
+    # And scoring this.
+    intent: Literal["small_talk", "wants_human"] | None = None
 
 
 def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
@@ -75,10 +81,11 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
     if other := detected(searched, _known_share(searched, analysed, language), languages):
         language, is_certain = other, True
         analysed = _content_words(searched, language, view)
-    is_cross_language = language not in languages
-    text = key_sentences(typed, lambda word: analysed[word].idf if word in analysed else 0)
+    if (plain := _without_product_name(typed, analysed, language, view)) != typed:
+        analysed = _content_words(without_addresses(plain, language, view), language, view)
+    text = key_sentences(plain, lambda word: analysed[word].idf if word in analysed else 0)
 
-    suspects = [] if is_cross_language else _suspects(text, analysed, language, synonyms)
+    suspects = _suspects(text, analysed, language, synonyms) if language in languages else []
     if corrections := corrections_of(suspects[:_MOST_CORRECTIONS], analysed, language, view):
         text = _PLAIN_WORD.sub(lambda run: corrections.get(run[0].casefold(), run[0]), text)
         corrected = " ".join(corrections.get(word, word) for word in analysed)
@@ -90,8 +97,8 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
         found = [replace(word, is_carried=word.text not in own) for word in found]
     for used, others in _synonyms_in(text, synonyms, language)[:_MOST_SYNONYM_GROUPS]:
         text += f" ({', '.join(others)})"
-        added = [word.terms for word in _content_words(" ".join(others), language, view).values()]
-        found = [replace(w, terms=w.terms.union(*added)) if w.terms & used else w for w in found]
+        added = list(_content_words(" ".join(others), language, view).values())
+        found = [_widened(word, added) if word.terms & used else word for word in found]
 
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
     pairs = _pairs(without_addresses(text, language, view), language)
@@ -100,8 +107,17 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
     mentions = find_mentions(typed, view)
     return Query(
         question, text, rarest, keywords, mentions, corrections,
-        language, is_certain, is_cross_language, view.size,
+        language, is_certain, languages, view.size,
     )  # fmt: skip
+
+
+def _without_product_name(text: str, analysed: dict[str, Word], language: str, view: View) -> str:
+    common = {w.text: w.terms for w in analysed.values() if w.in_view and w.idf < COMMON_IDF}
+    # With no other words, the question is about the product itself.
+    if common and len(common) < len(analysed):
+        for name in product_names(dict(islice(common.items(), _MOST_NAMES)), view):
+            text = without_name(text, name, language)
+    return text
 
 
 def _known_share(text: str, analysed: dict[str, Word], language: str) -> float:
@@ -151,6 +167,16 @@ def _pairs(text: str, language: str) -> list[tuple[str, str, int]]:
     ]
     near = ((a, b, m - n - 1) for (n, a), (m, b) in pairwise(kept) if m - n <= 2)
     return list(dict.fromkeys(near))[:_MOST_WORDS]
+
+
+def _widened(word: Word, synonyms: list[Word]) -> Word:
+    every = [word, *synonyms]
+    return replace(
+        word,
+        terms=word.terms.union(*(each.terms for each in synonyms)),
+        idf=max(each.idf for each in every),
+        in_view=any(each.in_view for each in every),
+    )
 
 
 def _synonyms_in(text: str, groups: Synonyms, language: str) -> list[tuple[set[str], list[str]]]:

@@ -1,5 +1,6 @@
 """Word lists with frequencies, from pyspellchecker. Each is loaded at its first use."""
 
+import math
 from functools import cache
 
 from spellchecker import SpellChecker
@@ -22,6 +23,16 @@ def uses(word: str, language: str) -> int:
     if (listed := dictionary(language)) is None:
         return 0
     return max(listed.word_frequency.dictionary.get(word, 0), _unaccented(language).get(word, 0))
+
+
+def zipf(word: str, language: str) -> float:
+    """The logarithm of its uses in a billion words; 0 if it, or the language, is not listed."""
+    listed = dictionary(language)
+    return (
+        math.log10(1 + 1e9 * uses(word, language) / listed.word_frequency.total_words)
+        if listed
+        else 0
+    )
 
 
 def is_real_word(word: str, language: str) -> bool:

@@ -29,6 +29,7 @@ from twinrank.store.collections import Generation
 LANGUAGE_FIELD = "language"
 
 _CACHED_TERMS = 1024
+_RUNS = 8
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,12 @@ class LocalView:
         postings = {term: self._snapshot.postings("body", term) for term in terms}
         return [{term for term in terms if row in postings[term]} for row in rows]
 
-    def scan(self) -> Hits:
-        return self._with_keys(np.array(self._rows.to_array(), np.int64))
+    def scan(self, sample: int | None = None) -> Hits:
+        rows = self._rows
+        if sample and sample < len(rows):
+            starts, run = range(0, len(rows), -(-len(rows) // _RUNS)), max(sample // _RUNS, 1)
+            rows = BitMap.union(BitMap(), *(rows[start : start + run] for start in starts))
+        return self._with_keys(np.array(rows.to_array(), np.int64))
 
     def locate(self, passage_ids: Iterable[str]) -> list[int]:
         wanted = list(passage_ids)

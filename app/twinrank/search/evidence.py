@@ -1,0 +1,92 @@
+"""The features from which a passage's relevance is estimated.
+
+None depends on the other results, so a passage has the same score on any page of them.
+"""
+
+import math
+
+import numpy as np
+
+from twinrank.domain.passages import StoredPassage
+from twinrank.fitted import FITTED
+from twinrank.search.context import SearchContext
+from twinrank.search.ranked_list import RankedList, Scores
+from twinrank.search.understand import Query, Word
+from twinrank.text.analysis import terms
+from twinrank.text.dictionaries import zipf
+
+SOURCES = {
+    "reranker": ("logit",),
+    "embedder": ("cosine", "background", "topic"),
+    "words": ("coverage", "unknown", "heading"),
+}
+"""The features that are NaN if their source did not run, or cannot read the language."""
+
+_SMALL_VIEW, _LARGE_VIEW = 10, 30_000
+# On the Zipf scale "the" has 7, "month" 5 and "invoice" 3.
+_COMMON_ZIPF, _RARE_ZIPF = 6, 2
+_CARRIED_WEIGHT = 0.3
+
+
+def evidence(context: SearchContext, leading: RankedList) -> dict[str, Scores]:
+    query, rows = leading.query, leading["row"].tolist()
+    passages = context.fetch(rows)
+    is_same_language = np.array([each.language == query.language for each in passages])
+    held = context.view.matched_terms(query.keywords.terms, rows)
+    matches = np.array([[bool(word.terms & own) for word in query.words] for own in held])
+    weights = np.array([_importance(word, query) for word in query.words])
+    weights /= weights.sum() or 1
+    unknown = sum(
+        share for share, word in zip(weights, query.words, strict=True) if not word.in_view
+    )
+    embedder = query.embedder.card if query.embedder else context.embedder.card
+    # The aligned embedder's scale is that of the English model's passages, and not of its own.
+    is_off_scale = is_same_language & (embedder is not context.embedder.card)
+    has_cosine = ~is_off_scale & embedder.knows(query.language)
+    features = {
+        "bias": 1.0,
+        "logit": leading["logit_absolute"],
+        "cosine": np.where(has_cosine, leading["dense_absolute"], np.nan),
+        # A high cosine means little if many passages have one.
+        "background": query.background,
+        "topic": _topic(context, query),
+        "coverage": np.where(is_same_language, matches.reshape(len(rows), -1) @ weights, np.nan),
+        "unknown": unknown,
+        # Both models overrate a passage whose heading only repeats the query's words.
+        "heading": [_repeated_share(passage, query) for passage in passages],
+        # A long message has more words that no answer would repeat.
+        "length": math.log(len(query.words) or 1),
+        "size": math.log10(min(max(query.passages_in_view, _SMALL_VIEW), _LARGE_VIEW)),
+        "other_language": ~is_same_language,
+        "multilingual": embedder.multilingual,
+    }
+    return {
+        name: np.broadcast_to(value, len(rows)).astype(float) for name, value in features.items()
+    }
+
+
+def kind_of(features: dict[str, float]) -> str:
+    """The sources that a passage has evidence from. Each kind has a model of its own."""
+    return "+".join(name for name, own in SOURCES.items() if math.isfinite(features[own[0]]))
+
+
+def _importance(word: Word, query: Query) -> float:
+    """Most for a word that is rare both in the passages and in its language at large."""
+    idf = word.idf if word.in_view else math.log(2 * query.passages_in_view + 2)
+    rarity = _COMMON_ZIPF - min(
+        max(zipf(word.text, query.language), _RARE_ZIPF), _COMMON_ZIPF - 0.1
+    )
+    return idf * rarity * (_CARRIED_WEIGHT if word.is_carried else 1)
+
+
+def _repeated_share(passage: StoredPassage, query: Query) -> float:
+    heading = set(terms(passage.context, passage.language))
+    return len(heading.intersection(query.keywords.terms)) / (len(heading) or 1)
+
+
+def _topic(context: SearchContext, query: Query) -> float:
+    """How often help centres answer questions like this one. Only one embedder has a fit."""
+    card = context.embedder.card
+    if query.vector is None or f"{card.name}@{card.revision}" != FITTED.alignment.target:
+        return 0.0
+    return float(np.einsum("i,i", query.vector, FITTED.topic.weights) + FITTED.topic.bias)
