@@ -38,7 +38,7 @@ def test_one_collection_stems_each_language(site, declared_by):
 def mostly_english(site):
     """Made with no language and no model named."""
     english = {
-        "returns": "Returning an item. You can send any item back within 30 days for a full refund.",
+        "returns": "Returning an item. You can send any item back within 30 days for a refund.",
         "password": "To reset your password, choose Forgot password on the sign-in page.",
         "printer": TEXTS["en"],
         "hours": "Our shops are open from nine to six, Monday to Saturday.",
@@ -78,14 +78,12 @@ def test_the_rerank_route_knows_other_languages(site):
     assert (best["index"], best["relevance_score"] > 0.5 > other["relevance_score"]) == (1, True)
 
 
-def test_english_is_served_if_the_multilingual_reranker_cannot_be_had(demo, tmp_path):
+def test_search_goes_on_if_the_multilingual_reranker_cannot_be_had(site, tmp_path):
+    kb = site.collection(doc("a", "Reset your password"), doc("b", "Opening hours"))
     missing = {"rerank": {"multilingual_model": str(tmp_path)}}
-    assert demo.search("reset my password", overrides=missing)["degraded"] == []
-    reply = demo.search("Wie kann ich mein Passwort zurücksetzen?", overrides=missing)
-    assert (reply["degraded"], "password" in reply["results"][0]["document_id"]) == (
-        ["rerank"],
-        True,
-    )
+    assert kb.search("reset my password", overrides=missing)["degraded"] == []
+    reply = kb.search("Wie kann ich mein Passwort zurücksetzen?", overrides=missing)
+    assert (reply["degraded"], reply["results"][0]["document_id"]) == (["rerank"], "a")
 
 
 def test_ingest_picks_the_model_that_suits_the_languages(site, cli, tmp_path):

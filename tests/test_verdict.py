@@ -6,9 +6,9 @@ from tests.support import doc
 from twinrank.search.questions import split, without_courtesies
 
 ACME = {
-    "watch": "Install Acme on a phone. Download Acme from the App Store or Google Play, and sign in.",
-    "iphone": "Set up backups on iPhone. On an iPhone, open Acme, tap Settings and turn on Backups.",
-    "android": "Set up backups on Android. On Android, open Acme, tap the menu and turn on Backups.",
+    "watch": "Install Acme on a phone. Download Acme from the App Store, and sign in.",
+    "iphone": "Set up backups on iPhone. On an iPhone, open Acme and turn on Backups.",
+    "android": "Set up backups on Android. On Android, open Acme and turn on Backups.",
     "storage": "Where your data is stored. All data in Acme is stored on servers in Frankfurt.",
     "attachments": "Attachments. The maximum size for an attachment in Acme is 25 MB.",
     "members": "Remove a member. When someone leaves your company, an admin of Acme can deactivate "

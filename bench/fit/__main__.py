@@ -3,7 +3,6 @@
 import argparse
 import json
 import random
-import re
 from contextlib import closing
 from pathlib import Path
 
@@ -48,20 +47,23 @@ def other_trials(sets: Sets) -> Groups:
 
 
 def crowd_messages(sets: Sets) -> list[intents.Message]:
-    """Some of clinc150's training messages: its small talk, and its questions on banking."""
+    """Some of clinc150's training messages: small talk, and questions on all other subjects."""
     domains = json.loads((sets.data / "clinc150" / "domains.json").read_text())
-    kinds = {label: "plain" for name in ("banking", "credit_cards") for label in domains[name]}
+    # The domain "meta" is about the assistant itself, and could be either.
+    subjects = [name for name in domains if name not in ("meta", "small_talk")]
+    kinds = {label: "plain" for name in subjects for label in domains[name]} | {"oos": "plain"}
     kinds |= dict.fromkeys(domains["small_talk"], "small-talk")
     train = [
         each for each in lines(sets.data / "clinc150" / "train.jsonl") if each["label"] in kinds
     ]
+    weights = [{"oos": 15}.get(x["label"], 1 if kinds[x["label"]] == "plain" else 3) for x in train]
     rng, described = random.Random(0), []
     for centre in OWN_CENTRES:
         questions = (
             LabelledQuestion(
                 id=str(n), query=each["text"], relevant={}, tags=[kinds[each["label"]]]
             )
-            for n, each in enumerate(rng.sample(train, 250))
+            for n, each in enumerate(rng.choices(train, weights, k=400))
         )
         described += intents.described(centre, sets.trials(centre, questions))
     return described
@@ -114,9 +116,7 @@ def scored(centre: str, trials: list[Trial], lists: list[list[RankedList]]) -> l
 
 
 def save() -> None:
-    text = FITTED.model_dump_json(indent=2)
-    # A long list of numbers goes on one line.
-    NUMBERS_FILE.write_text(re.sub(r"\s+(?=-?\d[\d.e-]*,?\n|\])(?<!: )", "", text) + "\n")
+    NUMBERS_FILE.write_text(FITTED.model_dump_json(indent=2) + "\n")
 
 
 def main() -> None:
@@ -144,13 +144,10 @@ def main() -> None:
                 candidates = candidates_now(own, retrieved_with)
                 searches += searches_of(name, own, candidates, is_default=groups is centres)
                 said += intents.described(name, own)
-        import pickle
-
-        pickle.dump((said, searches), open("/tmp/x/fit.pkl", "wb"))  # TEMP
 
         def fit_without(centre: str | None) -> None:
             FITTED.intents = intents.fit_intents([each for each in said if each.centre != centre])
-            FITTED.relevance, FITTED.topic = relevance.fit_relevance(
+            FITTED.relevance = relevance.fit_relevance(
                 [each for each in searches if each.centre != centre]
             )
 

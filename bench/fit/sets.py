@@ -79,7 +79,7 @@ class Sets:
         questions = []
         for question in sample(messages(self.data, centre), count):
             kept = {*rng.sample(ids, rng.choice([2, 7, 25])), *list(question.grades)[:1]}
-            if rng.random() < 0.15:
+            if rng.random() < 0.35:
                 kept -= set(question.grades)
             questions.append(changed(question, filter={"$document_id": {"$in": sorted(kept)}}))
         return self.trials(centre, questions)

@@ -38,19 +38,11 @@ class Ranking(BaseModel):
     new_subject_boost: float
 
 
-class Topic(BaseModel):
-    """A linear model of a query's vector, in the space of the alignment's target."""
-
-    weights: list[float]
-    bias: float
-
-
 class Fitted(BaseModel):
     alignment: Alignment
     ranking: Ranking
     relevance: dict[str, Weights]
     """A logistic model for each kind of evidence; see `search/evidence.py`."""
-    topic: Topic
     intents: dict[str, Weights]
 
 

@@ -4,11 +4,12 @@ None depends on the other results, so a passage has the same score on any page o
 """
 
 import math
+import re
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from twinrank.domain.passages import StoredPassage
-from twinrank.fitted import FITTED
 from twinrank.search.context import SearchContext
 from twinrank.search.ranked_list import RankedList, Scores
 from twinrank.search.understand import Query, Word
@@ -17,8 +18,9 @@ from twinrank.text.dictionaries import zipf
 
 SOURCES = {
     "reranker": ("logit",),
-    "embedder": ("cosine", "background", "topic"),
+    "embedder": ("cosine", "background"),
     "words": ("coverage", "unknown", "heading"),
+    "halves": ("key_word", "rest"),
 }
 """The features that are NaN if their source did not run, or cannot read the language."""
 
@@ -43,13 +45,12 @@ def evidence(context: SearchContext, leading: RankedList) -> dict[str, Scores]:
     # The aligned embedder's scale is that of the English model's passages, and not of its own.
     is_off_scale = is_same_language & (embedder is not context.embedder.card)
     has_cosine = ~is_off_scale & embedder.knows(query.language)
-    features = {
+    features: dict[str, ArrayLike] = {
         "bias": 1.0,
         "logit": leading["logit_absolute"],
         "cosine": np.where(has_cosine, leading["dense_absolute"], np.nan),
         # A high cosine means little if many passages have one.
         "background": query.background,
-        "topic": _topic(context, query),
         "coverage": np.where(is_same_language, matches.reshape(len(rows), -1) @ weights, np.nan),
         "unknown": unknown,
         # Both models overrate a passage whose heading only repeats the query's words.
@@ -60,6 +61,12 @@ def evidence(context: SearchContext, leading: RankedList) -> dict[str, Scores]:
         "other_language": ~is_same_language,
         "multilingual": embedder.multilingual,
     }
+    features["key_word"] = features["rest"] = np.nan
+    # This takes two more embeddings, which only a reranked search can spare.
+    is_complete = has_cosine & is_same_language & np.isfinite(leading["logit"])
+    if is_complete.any() and query.vector is not None and query.words:
+        key_word, rest = _cosines_of_halves(context, leading, query.words[weights.argmax()])
+        features |= {"key_word": np.where(is_complete, key_word, np.nan), "rest": rest}
     return {
         name: np.broadcast_to(value, len(rows)).astype(float) for name, value in features.items()
     }
@@ -73,20 +80,31 @@ def kind_of(features: dict[str, float]) -> str:
 def _importance(word: Word, query: Query) -> float:
     """Most for a word that is rare both in the passages and in its language at large."""
     idf = word.idf if word.in_view else math.log(2 * query.passages_in_view + 2)
+    if query.language not in query.languages_in_view:
+        return idf  # Its words are not used, so no dictionary need be loaded.
     rarity = _COMMON_ZIPF - min(
         max(zipf(word.text, query.language), _RARE_ZIPF), _COMMON_ZIPF - 0.1
     )
     return idf * rarity * (_CARRIED_WEIGHT if word.is_carried else 1)
 
 
+def _cosines_of_halves(context: SearchContext, leading: RankedList, key: Word) -> list[Scores]:
+    """With the query's key word alone, and with the query without it.
+
+    An answer is nearer to the whole query than to either. A near miss fits one and not the other.
+    """
+    query, embedder = leading.query, context.embedder
+    if embedder.card.runtime != "remote":  # There it would cost a round trip.
+        with context.degradation.tolerate("dense"):
+            edge = r"\b" if key.text.isascii() else ""
+            rest = re.sub(edge + re.escape(key.text) + edge, "", query.text, flags=re.I)
+            vectors = embedder.embed_queries([key.text, " ".join(rest.split()) or "it"])
+            return [
+                embedder.card.absolute(context.view.rescore(v, leading["row"])) for v in vectors
+            ]
+    return [np.full(len(leading), np.nan)] * 2
+
+
 def _repeated_share(passage: StoredPassage, query: Query) -> float:
     heading = set(terms(passage.context, passage.language))
     return len(heading.intersection(query.keywords.terms)) / (len(heading) or 1)
-
-
-def _topic(context: SearchContext, query: Query) -> float:
-    """How often help centres answer questions like this one. Only one embedder has a fit."""
-    card = context.embedder.card
-    if query.vector is None or f"{card.name}@{card.revision}" != FITTED.alignment.target:
-        return 0.0
-    return float(np.einsum("i,i", query.vector, FITTED.topic.weights) + FITTED.topic.bias)

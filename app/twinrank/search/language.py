@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from twinrank.engine.stop_words import is_stop_word
 from twinrank.text.analysis import words
 from twinrank.text.detection import detect
+from twinrank.text.dictionaries import has_dictionary, is_real_word
 
 # With more of its words known than this, a query is in one of the collection's languages.
 _KNOWN_SHARE = 0.75
 # The detector is unsure of any short text, and seldom gives an English one more than this.
-_LIKELY = 0.4
+_LIKELY, _CERTAIN = 0.4, 0.9
 
 
 def by_stop_words(text: str, languages: Sequence[str]) -> tuple[str, bool]:
@@ -28,5 +29,13 @@ def detected(text: str, known_share: float, languages: Sequence[str]) -> str | N
     language, probability = detect(text)
     if is_known and language not in languages:
         return None
-    is_unknown_script = not known_share and not any(map(str.isascii, words(text)))
-    return language if probability >= _LIKELY or is_unknown_script else None
+    written = words(text)
+    if probability >= _CERTAIN or not (known_share or any(map(str.isascii, written))):
+        return language
+    if probability < _LIKELY:
+        return None
+    # Misspelt words can look like another language's.
+    if text.isascii() and has_dictionary(language) and not is_known:
+        real = sum(is_real_word(word, language) for word in written)
+        return language if 2 * real > len(written) else None
+    return language

@@ -62,7 +62,7 @@ def without_courtesies(message: str) -> str:
     """Without a greeting and a sign-off, unless that leaves no question."""
     body = _GREETING.sub("", message)
     body = body[:-_SIGN_OFF_CHARACTERS] + _SIGN_OFF.sub("", body[-_SIGN_OFF_CHARACTERS:])
-    return body if _size(body) >= _FEWEST_WORDS else message
+    return body if _size(body) >= (1 if "?" in body else _FEWEST_WORDS) else message
 
 
 def split(message: str) -> list[str]:

@@ -37,8 +37,8 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     order = _interleaved(fused, retrieval, per_document)
     shortlist, rest = np.split(order, [max(depth, places)])
     shortlist = shortlist[np.lexsort((-retrieval[shortlist], -prior[shortlist]))]
-    reranker = _reranker_for(context, fused.take(shortlist), reranker)
     read, unread = np.split(shortlist, [max(places, (depth + 1) // 2)])
+    reranker = _reranker_for(context, fused.take(read), reranker)
     logits = np.full(len(fused), np.nan)
     logits[read] = _logits(context, fused.take(read), reranker)
 
@@ -58,11 +58,11 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     )
 
 
-def _reranker_for(context: SearchContext, shortlist: RankedList, main: Reranker) -> Reranker:
-    """One that knows the languages of the query and of the passages."""
-    languages = {shortlist.query.language}
-    if not all(map(main.card.knows, shortlist.query.languages_in_view)):
-        languages.update(each.language for each in context.fetch(shortlist["row"].tolist()))
+def _reranker_for(context: SearchContext, leaders: RankedList, main: Reranker) -> Reranker:
+    """One that knows the languages of the query and of the leading passages."""
+    languages = {leaders.query.language}
+    if not all(map(main.card.knows, leaders.query.languages_in_view)):
+        languages.update(each.language for each in context.fetch(leaders["row"].tolist()))
     if all(map(main.card.knows, languages)):
         return main
     multilingual = context.models.optional_reranker(context.settings.rerank.multilingual_model)
