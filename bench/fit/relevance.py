@@ -28,7 +28,7 @@ _PENALTY = 0.05
 # Where a kind of evidence is rare, searches that had more stand in for it, at this weight.
 _STAND_IN_WEIGHT = 0.1
 # The models are shifted until this share of the help centres' answerable replies is wrong.
-_WRONG = 0.16
+_WRONG = 0.18
 
 
 class Search(NamedTuple):
