@@ -5,7 +5,6 @@ import re
 from statistics import mean
 from string import ascii_lowercase
 
-from bench.abstention import across_sets, near_misses
 from bench.lab import FOUR_SETS, Lab, changed, main, table
 from twinrank.domain.evaluation import NDCG, EvaluationRequest
 from twinrank.engine.stop_words import is_stop_word
@@ -111,4 +110,4 @@ def tuning(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [peers, ours, codes, typos, languages, across_sets, near_misses, tuning])
+    main(__doc__, [peers, ours, codes, typos, languages, tuning])

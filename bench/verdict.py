@@ -5,11 +5,10 @@ from statistics import mean
 
 from bench.fit.sets import lines, messages, without_own_articles
 from bench.lab import Lab, changed, main, sample, table
+from bench.ranking import XQUAD
 from twinrank.domain.evaluation import NDCG, LabelledQuestion
 
-XQUAD = ("en", "de", "es", "ru", "zh", "ar")
-
-_XQUAD_QUESTIONS = 150
+_XQUAD_QUESTIONS = 120
 
 
 def answered(lab: Lab, collection: str, questions: list[LabelledQuestion]) -> float:

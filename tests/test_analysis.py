@@ -105,7 +105,7 @@ def kbs(site):
     ],
 )
 def test_a_query_finds_its_articles_and_is_not_corrected(kbs, language, query, expected):
-    reply = kbs[language].search(query, mode="sparse")
+    reply = kbs[language].search(query, mode="sparse", rerank=False)
     found = [result["document_id"] for result in reply["results"]]
     assert (found, reply["corrections"], reply["unmatched_identifiers"]) == (expected, {}, [])
 

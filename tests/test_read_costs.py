@@ -39,11 +39,14 @@ def snapshot_of(kb):
 
 @pytest.fixture
 def batches(site, monkeypatch):
-    """The pairs that the real reranker is given, call by call."""
+    """The pairs that the real rerankers are given, call by call."""
     [profile] = (each for each in site.service.profiles.every() if each.name == "default")
-    reranker = site.service.models.reranker(profile.settings.rerank.model)
-    real, seen = reranker.score, []
-    monkeypatch.setattr(reranker, "score", lambda pairs: seen.append(pairs) or real(pairs))
+    seen = []
+    for name in (profile.settings.rerank.model, profile.settings.rerank.multilingual_model):
+        reranker = site.service.models.reranker(name)
+        monkeypatch.setattr(
+            reranker, "score", lambda pairs, real=reranker.score: seen.append(pairs) or real(pairs)
+        )
     return seen
 
 

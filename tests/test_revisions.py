@@ -19,7 +19,8 @@ OTHER = "0" * 40
 
 def test_prepare_holds_every_default_model_at_its_pinned_revision(cli):
     cards = json.loads(cli("prepare", "--json").out)
-    defaults = [ENGLISH, Settings().multilingual_model, RerankSettings().model]
+    rerankers = RerankSettings().multilingual_model, RerankSettings().model
+    defaults = [ENGLISH, Settings().multilingual_model, *rerankers]
     assert [(card["name"], card["revision"]) for card in cards] == [
         (name, revisions.PINNED[name]) for name in defaults
     ]

@@ -157,3 +157,22 @@ def test_a_heading_alone_is_no_answer(site):
     text = "# Refunds\n\nA refund takes six working days to reach the card that you paid with."
     reply = site.collection(doc("a", text)).search("refunds", max_tokens=12)
     assert (reply["results"], reply["answerable"]) == ([], False)
+
+
+def test_a_question_that_sounds_like_a_request_for_a_person_gets_its_article(site):
+    kb = site.collection(
+        doc("a", "Human detection tells people from cars and pets.", title="Human detection"),
+        doc("b", "Charge the battery with the USB cable.", title="Charging"),
+    )
+    assert first(kb.search("human detection")) == ("a", True)
+    assert kb.search("that did not help, get me a person")["reason"] == "wants_human"
+
+
+def test_a_whole_question_after_and_is_a_new_topic(acme):
+    query, history = "and how large can an attachment be?", ["how do I reset my password"]
+    assert acme.search(query, history=history)["results"] == acme.search(query)["results"]
+
+
+def test_a_short_hexadecimal_code_is_known_without_its_prefix(site):
+    reply = site.collection(doc("a", "Update error 0x8004A1: free some space.")).search("8004A1")
+    assert (reply["answerable"], reply["unmatched_identifiers"]) == (True, [])

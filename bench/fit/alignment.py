@@ -52,15 +52,22 @@ def fit_alignment(sets: Sets) -> Alignment:
     np.save(ALIGNMENT_FILE, np.vstack([rotation, before.mean(0), after.mean(0)]).astype(np.float16))
     FITTED.alignment.query_gain = gain = max(_GAINS, key=partial(_reciprocal_ranks, sets, source))
 
-    questions, passages = zip(*demo.calibration_samples(), strict=True)
-    cosines = AlignedEmbedder(source).embed_queries(questions) @ target.embed_passages(passages).T
     return Alignment(
         source=f"{source.card.name}@{source.card.revision}",
         target=f"{target.card.name}@{target.card.revision}",
         query_gain=gain,
-        related=round(float(np.median(cosines.diagonal())), 4),
-        unrelated=round(float(np.median(cosines)), 4),
+        **usual_cosines(AlignedEmbedder(source), target),
     )
+
+
+def usual_cosines(aligned: Embedder, target: Embedder) -> dict[str, float]:
+    questions, passages = zip(*demo.calibration_samples(), strict=True)
+    usual, asked = {}, aligned.embed_queries(questions)
+    for prefix, embedder in (("", target), ("both_", aligned)):
+        cosines = asked @ embedder.embed_passages(passages).T
+        usual[f"{prefix}related"] = round(float(np.median(cosines.diagonal())), 4)
+        usual[f"{prefix}unrelated"] = round(float(np.median(cosines)), 4)
+    return usual
 
 
 def _reciprocal_ranks(sets: Sets, source: Embedder, gain: float) -> float:

@@ -10,7 +10,7 @@ from twinrank.fitted import FITTED, Ranking
 from twinrank.quality.measures import measure
 from twinrank.quality.trials import Trial
 from twinrank.search.ranked_list import RankedList, interleaved
-from twinrank.search.retrieve import dense_weight
+from twinrank.search.retrieve import dense_weight, subject_boost
 
 # The first of each is the starting point.
 _GRID = {
@@ -22,6 +22,7 @@ _GRID = {
     "multilingual_dense_weight": (1, 0.45, 1.5),
     "cross_language_sparse_weight": (0.5, 0.2, 1),
     "new_subject_boost": (0.3, 0.15, 0.6),
+    "story_question_boost": (0.1, 0.05, 0.2),
 }
 
 
@@ -52,11 +53,10 @@ def candidates_now(trials: list[Trial], retrieved_with: Ranking) -> list[list[Ra
 
     def rescaled(each: RankedList) -> RankedList:
         weight = dense_weight(each.query.embedder.card, each.query)
+        boost = subject_boost(each.query, new) / (subject_boost(each.query, old) or 1)
         return RankedList(replace(each.query, dense_weight=weight), each.table).assign(
             sparse_absolute=each["sparse_absolute"] * old.usual_bm25 / new.usual_bm25,
-            new_subject_boost=each["new_subject_boost"]
-            * new.new_subject_boost
-            / old.new_subject_boost,
+            new_subject_boost=each["new_subject_boost"] * boost,
         )
 
     return [list(map(rescaled, trial.candidates)) for trial in trials]

@@ -19,7 +19,7 @@ from twinrank.search.ranked_list import RankedList, interleaved
 
 _ALWAYS = ("bias", "length", "size", "other_language", "multilingual")
 _BOUNDS = {
-    **dict.fromkeys(("logit", "cosine", "coverage"), (0, None)),
+    **dict.fromkeys(("logit", "low_logit", "cosine", "coverage"), (0, None)),
     **dict.fromkeys(("background", "unknown", "key_word", "rest"), (None, 0)),
 }
 _PASSAGE_WEIGHT = 0.03

@@ -148,18 +148,26 @@ def _print(evaluation: Evaluation) -> None:
     print_table((f"{NDCG} of", "questions", *runs), by_group)
     if misses := [q for q in evaluation.questions if q.ndcg is not None and q.outcome != "found"]:
         rows = (
-            (f"{q.id}: {q.query[:60]}", q.outcome, *(rank or "-" for rank in q.ranks.values()))
+            (f"{q.id}: {_line(q.query)}", q.outcome, *(rank or "-" for rank in q.ranks.values()))
             for q in misses[:_MISSES_SHOWN]
         )
         say()
-        print_table((f"misses ({len(misses)})", "outcome", *runs), rows)
+        print_table((_counted("misses", len(misses)), "outcome", *runs), rows)
     if wrong := evaluation.wrong_replies:
         replies = (
-            (f"{q.id}: {q.query[:60]}", f"{q.confidence:.2f}", "no" if q.ndcg is None else "yes")
+            (f"{q.id}: {_line(q.query)}", f"{q.confidence:.2f}", "no" if q.ndcg is None else "yes")
             for q in wrong[:_MISSES_SHOWN]
         )
         say()
-        print_table((f"wrong replies ({len(wrong)})", "confidence", "has an answer"), replies)
+        print_table((_counted("wrong replies", len(wrong)), "confidence", "has an answer"), replies)
     say()
     for line in evaluation.advice:
         say(f"- {line}")
+
+
+def _line(query: str) -> str:
+    return " ".join(query.split())[:60]
+
+
+def _counted(name: str, count: int) -> str:
+    return f"{name} ({count if count <= _MISSES_SHOWN else f'{_MISSES_SHOWN} of {count}'})"

@@ -21,6 +21,9 @@ class Alignment(BaseModel):
     related: float
     """With `unrelated`, as in a model's card: for a mapped query and the target's passages."""
     unrelated: float
+    both_related: float
+    """With `both_unrelated`, the same for passages that were mapped too."""
+    both_unrelated: float
 
 
 class Ranking(BaseModel):
@@ -36,6 +39,9 @@ class Ranking(BaseModel):
     cross_language_sparse_weight: float
     """That of BM25, for a query in a language that no passage has."""
     new_subject_boost: float
+    """For the words of a follow-up such as "and on iPhone?"."""
+    story_question_boost: float
+    """For the words of the question that a story leads up to."""
 
 
 class Fitted(BaseModel):

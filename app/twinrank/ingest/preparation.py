@@ -15,12 +15,19 @@ from twinrank.store.database import slices
 from twinrank.store.documents import Chunked
 from twinrank.text.chunking import Chunker
 from twinrank.text.detection import declared_language, language_of
+from twinrank.text.languages import ENGLISH
 from twinrank.text.markup import indexed_text
 
 
 def _texts(each: Chunked) -> list[str]:
     text = each.document.text
     return [indexed_text(p.context, text[p.start : p.end]) for p in each.passages]
+
+
+def _hashes(each: Chunked) -> list[bytes]:
+    # The language can decide which model embeds a text, so it is part of the vector's key.
+    prefix = "" if each.language == ENGLISH else "\0"
+    return [vectors.key_for(prefix + text) for text in _texts(each)]
 
 
 class Preparer:
@@ -35,11 +42,12 @@ class Preparer:
         if earlier and old and (old.title, old.text) == (document.title, document.text):
             same = declared_language(document) == declared_language(old)
             language = earlier.language if same else language_of(document, generation.language)
-            return replace(earlier, document=document, language=language)
+            kept = replace(earlier, document=document, language=language)
+            return kept if language == earlier.language else replace(kept, hashes=_hashes(kept))
         tokenizer = self._models.tokenizer(generation.name, generation.revision)
         passages = Chunker(tokenizer, generation.max_tokens).split(document)
         chunked = Chunked(document, passages, [], language_of(document, generation.language))
-        chunked.hashes.extend(map(vectors.key_for, _texts(chunked)))
+        chunked.hashes.extend(_hashes(chunked))
         return chunked
 
     def embed_missing(

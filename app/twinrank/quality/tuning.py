@@ -163,10 +163,10 @@ def _verdict_on_wrong(guarantee: Guarantee, replies: Replies, current: float) ->
             )
     else:
         sentences = [
-            f"No threshold holds {limit} on these questions: even the most confident replies are "
-            "wrong too often.",
-            "Mend the labels or the articles behind the wrong replies that `twinrank eval` lists, "
-            "or allow a higher rate.",
+            f"No threshold holds {limit} on these questions: too few of the confident replies "
+            "are right to show it.",
+            "Label more questions, mend the labels or the articles behind the wrong replies that "
+            "`twinrank eval` lists, or allow a higher rate.",
         ]
     if guarantee.more_questions and independent < count:
         sentences.append(

@@ -17,7 +17,7 @@ from twinrank.text.analysis import terms
 from twinrank.text.dictionaries import zipf
 
 SOURCES = {
-    "reranker": ("logit",),
+    "reranker": ("logit", "low_logit"),
     "embedder": ("cosine", "background"),
     "words": ("coverage", "unknown", "heading"),
     "halves": ("key_word", "rest"),
@@ -28,6 +28,7 @@ _SMALL_VIEW, _LARGE_VIEW = 10, 30_000
 # On the Zipf scale "the" has 7, "month" 5 and "invoice" 3.
 _COMMON_ZIPF, _RARE_ZIPF = 6, 2
 _CARRIED_WEIGHT = 0.3
+_LOW_LOGIT = 0.3
 
 
 def evidence(context: SearchContext, leading: RankedList) -> dict[str, Scores]:
@@ -42,12 +43,17 @@ def evidence(context: SearchContext, leading: RankedList) -> dict[str, Scores]:
         share for share, word in zip(weights, query.words, strict=True) if not word.in_view
     )
     embedder = query.embedder.card if query.embedder else context.embedder.card
-    # The aligned embedder's scale is that of the English model's passages, and not of its own.
-    is_off_scale = is_same_language & (embedder is not context.embedder.card)
+    # The fit had no rotated passages, so their cosines with a rotated query are left out.
+    main = context.embedder.card
+    is_off_scale = np.array([not main.knows(each.language) for each in passages]) & (
+        embedder is not main
+    )
     has_cosine = ~is_off_scale & embedder.knows(query.language)
     features: dict[str, ArrayLike] = {
         "bias": 1.0,
         "logit": leading["logit_absolute"],
+        # A paraphrase gets a low logit, but seldom one as low as an unrelated passage does.
+        "low_logit": np.minimum(leading["logit_absolute"] - _LOW_LOGIT, 0),
         "cosine": np.where(has_cosine, leading["dense_absolute"], np.nan),
         # A high cosine means little if many passages have one.
         "background": query.background,

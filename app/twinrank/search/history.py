@@ -22,6 +22,7 @@ _PRONOUNS = frozenset(
 )
 _PREPOSITIONS = frozenset("at by for from in on through using via with".split())
 _VERBS = frozenset("am are can could did do does is should was were will would".split())
+_QUESTION_WORDS = _VERBS | frozenset("how what when where which who why".split())
 _ANTECEDENT_WORDS = 3
 _BARE_WORDS = 1
 _TURNS_BACK = 3
@@ -32,8 +33,11 @@ _TURN_CHARACTERS = 512
 
 def is_follow_up(turn: str) -> bool:
     """Whether it refers to something that it does not itself name."""
-    if _CONTINUATION.match(turn):
-        return True
+    if continuation := _CONTINUATION.match(turn):
+        turn = turn[continuation.end() :]
+        # "And how much is shipping?" is a whole question, and may be on a new topic.
+        if not _QUESTION_WORDS.intersection(words(turn)[:1]):
+            return True
     if identifiers_in(turn):
         return False
     if _LAST_WORDS.intersection(words(turn)[-1:]):

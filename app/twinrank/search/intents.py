@@ -25,6 +25,7 @@ _LABELS = np.array([label for label, texts in _EXAMPLES.items() for _ in texts])
 _BY_WORDS = {tuple(words(text)): intent for intent in INTENTS for text in _EXAMPLES[intent]}
 _MOST_WORDS = 24
 _RIDGE = 0.5
+_LIKE_AN_EXAMPLE, _SURE_LOGIT = 0.75, 1.2
 
 
 def intent_of(context: SearchContext, ranked: RankedList) -> Intent | None:
@@ -36,9 +37,20 @@ def intent_of(context: SearchContext, ranked: RankedList) -> Intent | None:
         for intent in INTENTS
         if (weights := FITTED.intents[intent])
     }
-    return max(
-        (each for each in log_odds if log_odds[each] > 0), key=log_odds.__getitem__, default=None
-    )
+    likely = [each for each in log_odds if log_odds[each] > 0]
+    # A request for a person often comes with thanks or a complaint, and must not be lost in them.
+    intent = "wants_human" if "wants_human" in likely else next(iter(likely), None)
+    if intent and features[intent]["nearest"] < _LIKE_AN_EXAMPLE and _is_plainly_answered(ranked):
+        return None
+    return intent
+
+
+def _is_plainly_answered(ranked: RankedList) -> bool:
+    """As "human detection" is by an article of that name."""
+    query = ranked.query
+    if len(query.words) < 2 or any(word.is_carried for word in query.words):
+        return False
+    return bool((ranked["logit_absolute"][:1] >= _SURE_LOGIT).any())
 
 
 def features_of(context: SearchContext, ranked: RankedList) -> dict[Intent, Weights] | None:

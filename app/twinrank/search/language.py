@@ -10,7 +10,7 @@ from twinrank.text.dictionaries import has_dictionary, is_real_word
 # With more of its words known than this, a query is in one of the collection's languages.
 _KNOWN_SHARE = 0.75
 # The detector is unsure of any short text, and seldom gives an English one more than this.
-_LIKELY, _CERTAIN = 0.4, 0.9
+_LIKELY = 0.4
 
 
 def by_stop_words(text: str, languages: Sequence[str]) -> tuple[str, bool]:
@@ -30,9 +30,7 @@ def detected(text: str, known_share: float, languages: Sequence[str]) -> str | N
     if is_known and language not in languages:
         return None
     written = words(text)
-    if probability >= _CERTAIN or not (known_share or any(map(str.isascii, written))):
-        return language
-    if probability < _LIKELY:
+    if probability < _LIKELY and (known_share or any(map(str.isascii, written))):
         return None
     # Misspelt words can look like another language's.
     if text.isascii() and has_dictionary(language) and not is_known:

@@ -19,6 +19,8 @@ _BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])\s*|(?<!\s)\s*\n\s*")  # noq
 _DIGITS = re.compile(r"\d+")
 _QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}")
 _QUESTION_BONUS = 1.5
+_REQUEST = re.compile(r"\b(?:would like|['\u2019]d like|I want|I need|please)\b", re.I)
+_STORY_SENTENCES = 3
 
 
 def is_long(text: str) -> bool:
@@ -29,6 +31,13 @@ def _length(text: str) -> int:
     """In words, or in what would cost a model as much."""
     spaced = text if text.isascii() else _UNSPACED_WORD.sub(" x ", text)
     return max(len(spaced.split()), len(text) // _MOST_CHARACTERS_A_WORD)
+
+
+def asking_sentences(text: str) -> str:
+    """Of a story that ends in a question or a request, that part. Otherwise the whole."""
+    sentences = _BREAK.split(text.strip())
+    asking = [each for each in sentences if each.endswith(_QUESTION_MARKS) or _REQUEST.search(each)]
+    return " ".join(asking) if asking and len(sentences) >= _STORY_SENTENCES else text
 
 
 def key_sentences(text: str, weight: Callable[[str], float]) -> str:

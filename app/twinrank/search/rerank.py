@@ -15,9 +15,32 @@ from twinrank.search.reranker_input import best_window, logits_of
 _GOOD_LOGIT, _LOGIT_MARGIN = 5, 2
 # Retrieval is weaker across languages, so the shortlist is this many times as long.
 _CROSS_LANGUAGE_DEPTH = 1.5
+_NEAREST = 5
+_SAME_LANGUAGE = 0.15
 
 
-def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> RankedList:
+def rerank(context: SearchContext, fused: RankedList, main: Reranker) -> RankedList:
+    """By `main`, unless it cannot read the query, or a passage that may be the only answer."""
+    ranked = _reranked(context, fused, main)
+    if main.card.knows(fused.query.language) and not _may_have_missed(context, ranked, main.card):
+        return ranked
+    multilingual = context.models.optional_reranker(context.settings.rerank.multilingual_model)
+    if multilingual is None:
+        context.degradation.stages.add("rerank")
+    return _reranked(context, fused, multilingual) if multilingual else ranked
+
+
+def _may_have_missed(context: SearchContext, ranked: RankedList, card: ModelCard) -> bool:
+    if (
+        all(map(card.knows, ranked.query.languages_in_view))
+        or (ranked["logit_absolute"] >= 1).any()
+    ):
+        return False
+    nearest = context.fetch(ranked["row"][ranked["dense_rank"] <= _NEAREST].tolist())
+    return not all(card.knows(passage.language) for passage in nearest)
+
+
+def _reranked(context: SearchContext, fused: RankedList, reranker: Reranker) -> RankedList:
     settings, per_document = context.settings.rerank, context.request.per_document
     places = math.ceil(context.choices / len(context.questions)) * (2 if per_document else 1)
     # On absolute scales, a retriever that found nothing good has little say.
@@ -38,7 +61,12 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     shortlist, rest = np.split(order, [max(depth, places)])
     shortlist = shortlist[np.lexsort((-retrieval[shortlist], -prior[shortlist]))]
     read, unread = np.split(shortlist, [max(places, (depth + 1) // 2)])
-    reranker = _reranker_for(context, fused.take(read), reranker)
+    if len(fused.query.languages_in_view) > 1:
+        # Of an article and its translation, the one in the customer's language comes first.
+        passages = context.fetch(fused["row"][shortlist].tolist())
+        prior[shortlist] += [
+            _SAME_LANGUAGE * (p.language == fused.query.language) for p in passages
+        ]
     logits = np.full(len(fused), np.nan)
     logits[read] = _logits(context, fused.take(read), reranker)
 
@@ -56,19 +84,6 @@ def rerank(context: SearchContext, fused: RankedList, reranker: Reranker) -> Ran
     return fused.take(final).assign(
         logit=logits[final], logit_absolute=absolute, shortlisted=shortlisted
     )
-
-
-def _reranker_for(context: SearchContext, leaders: RankedList, main: Reranker) -> Reranker:
-    """One that knows the languages of the query and of the leading passages."""
-    languages = {leaders.query.language}
-    if not all(map(main.card.knows, leaders.query.languages_in_view)):
-        languages.update(each.language for each in context.fetch(leaders["row"].tolist()))
-    if all(map(main.card.knows, languages)):
-        return main
-    multilingual = context.models.optional_reranker(context.settings.rerank.multilingual_model)
-    if multilingual is None:
-        context.degradation.stages.add("rerank")
-    return multilingual or main
 
 
 def _interleaved(fused: RankedList, retrieval: Scores, per_document: int | None) -> Indices:

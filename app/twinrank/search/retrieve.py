@@ -11,13 +11,14 @@ import numpy as np
 from twinrank.domain.errors import Unavailable
 from twinrank.domain.search import Mode
 from twinrank.engine.protocol import HIT, Hits, Keywords, Vector
-from twinrank.fitted import FITTED
+from twinrank.fitted import FITTED, Ranking
 from twinrank.load import allowance
 from twinrank.models.base import Embedder, ModelCard
 from twinrank.search import identifiers
 from twinrank.search.context import Embedding, SearchContext
 from twinrank.search.degradation import Degradation
 from twinrank.search.history import names_new_subject
+from twinrank.search.long_queries import asking_sentences
 from twinrank.search.ranked_list import RankedList, Scores, within_cap
 from twinrank.search.understand import Query
 from twinrank.text.languages import ENGLISH
@@ -162,21 +163,40 @@ def _join(context: SearchContext, query: Query, sparse: Hits | None, dense: _Nea
         sparse_score=bm25,
         dense_score=cosines,
         sparse_absolute=bm25 / usual_bm25,
-        dense_absolute=card.absolute(cosines),
+        dense_absolute=_absolute_cosines(context, query, keys["row"].tolist(), cosines),
         identifier_boost=sum(column(each, each["score"], 0) for each in boosts),
         new_subject_boost=_new_subject_boosts(context, query, keys["row"].tolist()),
     )
 
 
+def _absolute_cosines(
+    context: SearchContext, query: Query, rows: list[int], cosines: Scores
+) -> Scores:
+    main, embedder = context.embedder, query.embedder or context.embedder
+    absolute = embedder.card.absolute(cosines)
+    if embedder is not main and not all(map(main.card.knows, query.languages_in_view)):
+        # Two vectors that were both rotated are nearer than a rotated one and an English one.
+        is_rotated = [not main.card.knows(each.language) for each in context.fetch(rows)]
+        related, unrelated = FITTED.alignment.both_related, FITTED.alignment.both_unrelated
+        return np.where(is_rotated, (cosines - unrelated) / (related - unrelated), absolute)
+    return absolute
+
+
 def _new_subject_boosts(context: SearchContext, query: Query, rows: list[int]) -> Scores:
-    """For "and on iPhone?", the passages with "iPhone" outrank those on the earlier subject."""
+    """Passages with the words that ask outrank those on an earlier turn's or a story's subject."""
     own = [word for word in query.words if not word.is_carried]
-    if len(own) == len(query.words) or not names_new_subject(query.question.typed):
+    if len(own) == len(query.words) or not (boost := subject_boost(query, FITTED.ranking)):
         return np.zeros(len(rows))
     held = context.view.matched_terms({term for word in own for term in word.terms}, rows)
     found = [sum(word.idf for word in own if word.terms & terms) for terms in held]
     total = sum(word.idf for word in own) or 1
-    return np.array([FITTED.ranking.new_subject_boost * idf / total for idf in found])
+    return np.array([boost * idf / total for idf in found])
+
+
+def subject_boost(query: Query, numbers: Ranking) -> float:
+    if names_new_subject(typed := query.question.typed):
+        return numbers.new_subject_boost
+    return numbers.story_question_boost if asking_sentences(typed) != typed else 0
 
 
 def _with_language(context: SearchContext, query: Query, hits: Hits) -> Query:

@@ -15,7 +15,7 @@ from twinrank.search.accents import with_accents
 from twinrank.search.addresses import without_addresses
 from twinrank.search.identifiers import Mention, find_mentions
 from twinrank.search.language import by_stop_words, detected
-from twinrank.search.long_queries import key_sentences
+from twinrank.search.long_queries import asking_sentences, key_sentences
 from twinrank.search.product_name import COMMON_IDF, product_names, without_name
 from twinrank.search.questions import Question
 from twinrank.search.spelling import corrections_of, is_suspect
@@ -43,7 +43,7 @@ class Word:
     in_view: bool
     """Whether some passage in the view has it."""
     is_carried: bool = False
-    """Whether it comes from an earlier turn."""
+    """Whether it comes from an earlier turn, or from the story that leads up to the question."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,8 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
         analysed = _content_words(corrected, language, view)
 
     found = list(analysed.values())
-    if question.typed != typed:
-        own = {corrections.get(word, word) for word in tokens(question.typed)}
+    if (asked := asking_sentences(question.typed)) != typed:
+        own = {corrections.get(word, word) for word in tokens(asked)}
         found = [replace(word, is_carried=word.text not in own) for word in found]
     for used, others in _synonyms_in(text, synonyms, language)[:_MOST_SYNONYM_GROUPS]:
         text += f" ({', '.join(others)})"
@@ -103,7 +103,9 @@ def understand(question: Question, view: View, synonyms: Synonyms) -> Query:
     rarest = sorted(found, key=lambda word: -word.idf)[:_MOST_WORDS]
     pairs = _pairs(without_addresses(text, language, view), language)
     keywords = Keywords(sorted({t for word in rarest for t in word.terms}), pairs)
-    text = with_accents(text, keywords, view)
+    if (accented := with_accents(text, keywords, view)) != text:
+        text, restored = accented, detected(accented, 1, languages)
+        language, is_certain = restored or language, is_certain or restored is not None
     mentions = find_mentions(typed, view)
     return Query(
         question, text, rarest, keywords, mentions, corrections,

@@ -11,6 +11,7 @@ from twinrank.text.notation import GROUPED_NUMBER, SPACED_NUMBER, digits, withou
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.]+[A-Za-z0-9]+)*")
 _HAS_MARK = re.compile(r"[0-9_]").search
 _HEXADECIMAL = re.compile(r"0x([0-9a-f]+)|((?=.*[0-9])[0-9a-f]{8})")
+_SHORT_HEXADECIMAL = re.compile(r"(?=.*[a-f])[0-9a-f]{5,7}")
 _PREFIXED_NUMBER = re.compile(r"([a-z]+)[-_]?0*([0-9]+)")
 _VERSION_MARK = re.compile(r"^v(?=[0-9]+\.[0-9])")
 _NEEDLESS_SEPARATOR = re.compile(r"(?<=[a-z])-|-(?=[a-z])")
@@ -124,4 +125,7 @@ def _identifiers(query: str) -> Iterator[Identifier]:
             # An article may write `KB 4033369` for the customer's `KB4033369`.
             code = _PREFIXED_NUMBER.fullmatch(word)
             bare = (_key(code[2]),) if code and len(code[2]) >= _DISTINCTIVE_DIGITS else ()
-            yield Identifier(text, (_key(word), *bare), before)
+            # It may also write `0x8004A1` for the customer's `8004A1`.
+            is_short_hex = _SHORT_HEXADECIMAL.fullmatch(word)
+            prefixed = (_key(f"0x{word}"),) if is_short_hex else ()
+            yield Identifier(text, (_key(word), *bare, *prefixed), before)
