@@ -33,16 +33,17 @@ def intent_of(context: SearchContext, ranked: RankedList) -> Intent | None:
         # With no vector, only the examples themselves are recognised.
         return _BY_WORDS.get(tuple(words(ranked.query.question.typed)))
     log_odds = {
-        intent: sum(weight * features[intent][name] for name, weight in weights.items())
+        intent: sum(
+            weight * features[intent][name] for name, weight in FITTED.intents[intent].items()
+        )
         for intent in INTENTS
-        if (weights := FITTED.intents[intent])
     }
-    likely = [each for each in log_odds if log_odds[each] > 0]
-    # A request for a person often comes with thanks or a complaint, and must not be lost in them.
-    intent = "wants_human" if "wants_human" in likely else next(iter(likely), None)
-    if intent and features[intent]["nearest"] < _LIKE_AN_EXAMPLE and _is_plainly_answered(ranked):
+    if max(log_odds.values()) <= 0:
         return None
-    return intent
+    # A request for a person often comes with thanks or a complaint, so the two are compared too.
+    intent = max(INTENTS, key=lambda each: features[each]["regression"])
+    is_doubtful = features[intent]["nearest"] < _LIKE_AN_EXAMPLE
+    return None if is_doubtful and _is_plainly_answered(ranked) else intent
 
 
 def _is_plainly_answered(ranked: RankedList) -> bool:

@@ -152,7 +152,9 @@ def _suspects(text: str, analysed: dict[str, Word], language: str, synonyms: Syn
     # A capital inside a word marks an acronym or a name, unless the whole text is in capitals.
     runs = (run for run in _PLAIN_WORD.findall(text) if run[1:].islower() or text.isupper())
     plain = dict.fromkeys(word for run in runs for word in words(run))
-    unknown = [word for word in plain if word in analysed and not analysed[word].in_view]
+    # Another language's stemmer can make a known term of a misspelt word.
+    known = {w.text for w in analysed.values() if w.in_view and len(w.terms) == 1}
+    unknown = [word for word in plain if word in analysed and word not in known]
     suspects = [word for word in unknown if is_suspect(word, language)]
     if suspects and synonyms:
         jargon = set(words(" ".join(phrase for group in synonyms for phrase in group)))
