@@ -7,8 +7,9 @@ from bench.fit.sets import lines, messages, without_own_articles
 from bench.lab import Lab, changed, main, sample, table
 from bench.ranking import XQUAD
 from twinrank.domain.evaluation import NDCG, LabelledQuestion
+from twinrank.domain.search import SearchRequest
 
-_XQUAD_QUESTIONS = 120
+_XQUAD_QUESTIONS = 100
 
 
 def answered(lab: Lab, collection: str, questions: list[LabelledQuestion]) -> float:
@@ -31,16 +32,21 @@ def small_talk(lab: Lab) -> None:
     chat = [x["text"] for x in lines(lab.data / "clinc150" / "test.jsonl") if x["label"] in labels]
 
     def reasons(name: str, texts: list[str]) -> list[str | None]:
-        # The reranker has no part in recognising them.
-        return [lab.client.search(lab.load(name), text, rerank=False).reason for text in texts]
+        # The reranker can only overrule that reason, so this counts the most mistakes.
+        requests = (SearchRequest(query=text, rerank=False) for text in texts)
+        return [lab.client.search(name, request).reason for request in requests]
 
     def row(name: str) -> list[object]:
-        found = reasons(name, chat)
-        rest = [text for text, reason in zip(chat, found, strict=True) if reason != "small_talk"]
-        answerable = sum(lab.client.search(name, text).answerable for text in rest)
+        found = reasons(lab.load(name), chat)
+        questions = [LabelledQuestion(id=str(n), query=x, relevant={}) for n, x in enumerate(chat)]
         real = [q.query for q in messages(lab.data, name) if "small-talk" not in q.tags]
         mistaken = reasons(name, real).count("small_talk") / len(real)
-        return [name, 1 - answerable / len(chat), 1 - len(rest) / len(chat), mistaken]
+        return [
+            name,
+            1 - answered(lab, name, questions),
+            found.count("small_talk") / len(chat),
+            mistaken,
+        ]
 
     header = ["", "not answerable", "called small talk", "real questions called small talk"]
     table("clinc150's small talk", header, map(row, ["help-zulip", "help-plausible"]))

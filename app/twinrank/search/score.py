@@ -13,6 +13,8 @@ from twinrank.search.ranked_list import RankedList, Scores
 
 # An article about a sibling code reads as a near-perfect answer to every model.
 _OTHER_CODE_DISCOUNT = 0.2
+# A rare code settles the matter, however little else the passage shares with the query.
+_CODE_WEIGHT = 3
 
 
 def score(context: SearchContext, ranked: RankedList) -> RankedList:
@@ -24,7 +26,8 @@ def score(context: SearchContext, ranked: RankedList) -> RankedList:
     passages = (
         dict(zip(features, own, strict=True)) for own in zip(*features.values(), strict=True)
     )
-    scores = sigmoid(np.array(list(map(_log_odds, passages))) + leading["identifier_boost"])
+    for_codes = _CODE_WEIGHT * leading["identifier_boost"]
+    scores = sigmoid(np.array(list(map(_log_odds, passages))) + for_codes)
     scores[lacks_codes(context, leading)] *= _OTHER_CODE_DISCOUNT
     if ranked.query.intent:
         scores[:] = 0
