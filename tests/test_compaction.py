@@ -86,7 +86,8 @@ def test_no_quotation_is_left(site, monkeypatch):
 
 def test_an_audit_under_way_starts_again(site, tap):
     kb = site.collection(*(doc(id, DELETED.replace("7", "8")) for id in "ab"))
-    unanswered = [{"id": query, "query": query, "relevant": []} for query in ("owls", "penguins")]
+    queries = "how do I export an invoice", "where is my parcel"
+    unanswered = [{"id": query, "query": query, "relevant": []} for query in queries]
     with tap.held():
         audit = start(kb, "audits", questions=unanswered)
         assert tap.reached.wait(60)
