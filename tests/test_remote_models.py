@@ -67,7 +67,7 @@ def test_models_on_another_server(site, tmp_path, monkeypatch, api):
             remote_embedder=remote | {"model": "served", "api": api},
             remote_reranker=remote | {"model": reranker},
         ) as far:
-            far.service.warm_up()
+            far.service._load_embedder("served", None)
             kb = far.collection(
                 doc("a", "Refunds take five days"), *(doc(f"n{n}", f"Note {n}") for n in range(30))
             )
